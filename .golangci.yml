@@ -33,11 +33,11 @@ linters:
           deny:
             - {pkg: writ.example/writ/internal/api, desc: imports point inward}
             - {pkg: writ.example/writ/internal/cli, desc: imports point inward}
-            - {pkg: writ.example/writ/internal/mcpserver, desc: imports point inward}
+            - {pkg: writ.example/writ/internal/mcp/mcpserver, desc: imports point inward}
             - {pkg: writ.example/writ/internal/server, desc: imports point inward}
-            - {pkg: writ.example/writ/internal/wire, desc: imports point inward}
+            - {pkg: writ.example/writ/internal/api/wire, desc: imports point inward}
         relay:
-          files: ["**/internal/relay/**", "**/internal/upstream/**", "**/internal/typedtools/**", "**/internal/local/**", "!$test"]
+          files: ["**/internal/mcp/relay/**", "**/internal/mcp/upstream/**", "**/internal/mcp/typedtools/**", "**/internal/local/**", "!$test"]
           deny:
             - {pkg: writ.example/writ/internal/gateway, desc: the relay sees the gateway only as a Gate}
             - {pkg: writ.example/writ/internal/store, desc: the relay sees the gateway only as a Gate}

@@ -15,7 +15,7 @@ builds:
     goarch: [amd64, arm64]
     env: [CGO_ENABLED=0]
     flags: [-trimpath]
-    ldflags: ["-s -w -X writ.example/writ/internal/version.stamped=v{{ .Version }}"]
+    ldflags: ["-s -w -X writ.example/writ/internal/x/version.stamped=v{{ .Version }}"]
   - <<: *static
     id: commander-mcp-server
     main: ./cmd/commander-mcp-server

@@ -5,7 +5,7 @@ RUN go mod download
 COPY . .
 ARG TARGETOS TARGETARCH VERSION
 RUN CGO_ENABLED=0 GOOS=$TARGETOS GOARCH=$TARGETARCH go build -trimpath \
-      -ldflags "-s -w -X writ.example/writ/internal/version.stamped=$VERSION" -o /image/usr/bin/ ./cmd/... \
+      -ldflags "-s -w -X writ.example/writ/internal/x/version.stamped=$VERSION" -o /image/usr/bin/ ./cmd/... \
  && install -D -m 0644 /etc/ssl/certs/ca-certificates.crt /image/etc/ssl/certs/ca-certificates.crt \
  && install -D -m 0644 "$(go env GOROOT)/lib/time/zoneinfo.zip" /image/usr/share/zoneinfo.zip \
  && install -d -m 1777 /image/tmp

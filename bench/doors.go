@@ -10,7 +10,7 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"writ.example/writ/internal/jsonrpc"
+	"writ.example/writ/internal/mcp/jsonrpc"
 )
 
 var transport = &http.Transport{MaxIdleConnsPerHost: 256}

@@ -19,7 +19,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"writ.example/writ/internal/heap"
+	"writ.example/writ/internal/x/heap"
 )
 
 // A lab holds the built programs, and the loopback targets that count the writes which reach them.

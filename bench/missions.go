@@ -12,7 +12,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"writ.example/writ/internal/memory"
+	"writ.example/writ/internal/praxa/memory"
 	"writ.example/writ/toolset/input"
 )
 

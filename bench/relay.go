@@ -9,8 +9,8 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"writ.example/writ/internal/jsonrpc"
-	"writ.example/writ/internal/protocol"
+	"writ.example/writ/internal/mcp/jsonrpc"
+	"writ.example/writ/internal/mcp/protocol"
 	"writ.example/writ/toolset/input"
 )
 

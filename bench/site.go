@@ -9,9 +9,9 @@ import (
 	"path/filepath"
 	"strings"
 
-	"writ.example/writ/internal/datadir"
-	"writ.example/writ/internal/demo/orders"
+	"writ.example/writ/internal/cli/demo/orders"
 	"writ.example/writ/internal/server"
+	"writ.example/writ/internal/server/datadir"
 )
 
 const rules = `policy:

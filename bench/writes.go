@@ -9,7 +9,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"writ.example/writ/internal/wire"
+	"writ.example/writ/internal/api/wire"
 )
 
 const succeeded = `"state":"SUCCEEDED"`

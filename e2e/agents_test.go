@@ -17,7 +17,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"writ.example/writ/internal/models/modelstest"
+	"writ.example/writ/internal/local/models/modelstest"
 	. "writ.example/writ/internal/writtest"
 )
 

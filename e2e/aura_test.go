@@ -8,7 +8,7 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"writ.example/writ/internal/demo/orders"
+	"writ.example/writ/internal/cli/demo/orders"
 	. "writ.example/writ/internal/writtest"
 	"writ.example/writ/toolset/aura"
 )

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"writ.example/writ/internal/action"
-	"writ.example/writ/internal/signing"
+	"writ.example/writ/internal/evidence/signing"
 	. "writ.example/writ/internal/writtest"
 )
 

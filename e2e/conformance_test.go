@@ -11,7 +11,7 @@ import (
 	"strings"
 	"testing"
 
-	"writ.example/writ/internal/spawn"
+	"writ.example/writ/internal/mcp/spawn"
 	. "writ.example/writ/internal/writtest"
 )
 

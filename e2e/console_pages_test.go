@@ -13,7 +13,7 @@ import (
 	"github.com/chromedp/chromedp"
 
 	"writ.example/writ/internal/action"
-	"writ.example/writ/internal/demo/orders"
+	"writ.example/writ/internal/cli/demo/orders"
 	. "writ.example/writ/internal/writtest"
 	"writ.example/writ/internal/writtest/mcptest"
 )

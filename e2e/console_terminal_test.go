@@ -15,7 +15,7 @@ import (
 	"github.com/creack/pty"
 
 	"writ.example/writ/internal/action"
-	"writ.example/writ/internal/localgateway"
+	"writ.example/writ/internal/server/localgateway"
 	. "writ.example/writ/internal/writtest"
 )
 

@@ -18,8 +18,8 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"writ.example/writ/internal/action"
-	"writ.example/writ/internal/demo/orders"
-	"writ.example/writ/internal/wire"
+	"writ.example/writ/internal/api/wire"
+	"writ.example/writ/internal/cli/demo/orders"
 	. "writ.example/writ/internal/writtest"
 )
 

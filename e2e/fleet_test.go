@@ -15,8 +15,8 @@ import (
 	"time"
 
 	"writ.example/writ/internal/action"
-	"writ.example/writ/internal/demo/orders"
-	"writ.example/writ/internal/wire"
+	"writ.example/writ/internal/api/wire"
+	"writ.example/writ/internal/cli/demo/orders"
 	. "writ.example/writ/internal/writtest"
 )
 

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"writ.example/writ/internal/cli/demo/orders"
 	"writ.example/writ/internal/connector/httpconn/servicenowtest"
-	"writ.example/writ/internal/demo/orders"
 )
 
 const ordersToken = "a-token-for-the-order-service"

@@ -23,7 +23,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"writ.example/writ/internal/hostconfig"
+	"writ.example/writ/internal/host/hostconfig"
 	. "writ.example/writ/internal/writtest"
 )
 

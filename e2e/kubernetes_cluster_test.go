@@ -28,8 +28,8 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/goccy/go-yaml"
 
-	"writ.example/writ/internal/proxy"
 	. "writ.example/writ/internal/writtest"
+	"writ.example/writ/internal/x/proxy"
 )
 
 // A kubeCluster is etcd, kube-apiserver and the deployment controller, on loopback. It has no nodes, so no pod ever runs.

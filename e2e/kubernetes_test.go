@@ -15,7 +15,7 @@ import (
 	"time"
 
 	"writ.example/writ/internal/action"
-	"writ.example/writ/internal/wire"
+	"writ.example/writ/internal/api/wire"
 	. "writ.example/writ/internal/writtest"
 )
 

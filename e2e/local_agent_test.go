@@ -11,7 +11,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"writ.example/writ/internal/action"
-	"writ.example/writ/internal/models/modelstest"
+	"writ.example/writ/internal/local/models/modelstest"
 	. "writ.example/writ/internal/writtest"
 )
 

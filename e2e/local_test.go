@@ -20,7 +20,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"writ.example/writ/internal/action"
-	"writ.example/writ/internal/wire"
+	"writ.example/writ/internal/api/wire"
 	. "writ.example/writ/internal/writtest"
 	"writ.example/writ/receipt"
 )

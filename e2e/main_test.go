@@ -14,7 +14,7 @@ import (
 	"sync"
 	"testing"
 
-	"writ.example/writ/internal/demo/orders"
+	"writ.example/writ/internal/cli/demo/orders"
 	. "writ.example/writ/internal/writtest"
 	"writ.example/writ/internal/writtest/mcptest"
 )

@@ -13,7 +13,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/goccy/go-yaml"
 
-	"writ.example/writ/internal/signing"
+	"writ.example/writ/internal/evidence/signing"
 	. "writ.example/writ/internal/writtest"
 )
 

@@ -15,8 +15,8 @@ import (
 	"testing"
 	"time"
 
-	"writ.example/writ/internal/client"
-	"writ.example/writ/internal/sso/ssotest"
+	"writ.example/writ/internal/api/client"
+	"writ.example/writ/internal/identity/sso/ssotest"
 	. "writ.example/writ/internal/writtest"
 	"writ.example/writ/internal/writtest/mcptest"
 )

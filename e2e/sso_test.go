@@ -13,9 +13,9 @@ import (
 	"time"
 
 	"writ.example/writ/internal/action"
-	"writ.example/writ/internal/demo/orders"
+	"writ.example/writ/internal/cli/demo/orders"
 	"writ.example/writ/internal/identity"
-	"writ.example/writ/internal/sso/ssotest"
+	"writ.example/writ/internal/identity/sso/ssotest"
 	. "writ.example/writ/internal/writtest"
 	"writ.example/writ/internal/writtest/mcptest"
 )

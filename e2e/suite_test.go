@@ -16,7 +16,7 @@ import (
 	"testing"
 
 	"writ.example/writ/internal/action"
-	"writ.example/writ/internal/wire"
+	"writ.example/writ/internal/api/wire"
 	. "writ.example/writ/internal/writtest"
 )
 

@@ -16,7 +16,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"writ.example/writ/internal/action"
-	"writ.example/writ/internal/demo/orders"
+	"writ.example/writ/internal/cli/demo/orders"
 	. "writ.example/writ/internal/writtest"
 	"writ.example/writ/internal/writtest/mcptest"
 )

@@ -14,8 +14,8 @@ import (
 	"time"
 
 	"writ.example/writ/internal/action"
-	"writ.example/writ/internal/datadir"
-	"writ.example/writ/internal/spawn"
+	"writ.example/writ/internal/mcp/spawn"
+	"writ.example/writ/internal/server/datadir"
 	. "writ.example/writ/internal/writtest"
 	"writ.example/writ/internal/writtest/mcptest"
 )

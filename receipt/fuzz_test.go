@@ -13,7 +13,7 @@ import (
 	"strings"
 	"testing"
 
-	"writ.example/writ/internal/signing"
+	"writ.example/writ/internal/evidence/signing"
 	"writ.example/writ/receipt"
 )
 

@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/mod/sumdb/tlog"
 
-	"writ.example/writ/internal/signing"
+	"writ.example/writ/internal/evidence/signing"
 	. "writ.example/writ/internal/writtest"
 	"writ.example/writ/receipt"
 )

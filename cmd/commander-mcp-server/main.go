@@ -7,8 +7,8 @@ import (
 	"os"
 	"time"
 
-	"writ.example/writ/internal/commander"
-	"writ.example/writ/internal/heap"
+	"writ.example/writ/internal/cli/commander"
+	"writ.example/writ/internal/x/heap"
 )
 
 func main() {

@@ -5,7 +5,7 @@ import (
 	"os"
 
 	"writ.example/writ/internal/cli"
-	"writ.example/writ/internal/heap"
+	"writ.example/writ/internal/x/heap"
 )
 
 func main() {

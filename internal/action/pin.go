@@ -3,7 +3,7 @@ package action
 import (
 	"github.com/go-json-experiment/json/jsontext"
 
-	"writ.example/writ/internal/jsonlist"
+	"writ.example/writ/internal/x/jsonlist"
 )
 
 // MaxTools is the most tools that one server may list.

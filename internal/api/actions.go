@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"writ.example/writ/internal/action"
-	"writ.example/writ/internal/wire"
+	"writ.example/writ/internal/api/wire"
 	"writ.example/writ/toolset/input"
 )
 

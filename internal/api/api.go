@@ -9,9 +9,9 @@ import (
 
 	"writ.example/writ/internal/action"
 	"writ.example/writ/internal/gateway"
+	"writ.example/writ/internal/gateway/limit"
 	"writ.example/writ/internal/identity"
-	"writ.example/writ/internal/limit"
-	"writ.example/writ/internal/sso"
+	"writ.example/writ/internal/identity/sso"
 )
 
 // An API is the handler for every route.

@@ -10,8 +10,8 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"writ.example/writ/internal/action"
+	"writ.example/writ/internal/api/wire"
 	"writ.example/writ/internal/identity"
-	"writ.example/writ/internal/wire"
 	. "writ.example/writ/internal/writtest"
 )
 

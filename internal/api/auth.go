@@ -6,8 +6,8 @@ import (
 	"strings"
 
 	"writ.example/writ/internal/action"
+	"writ.example/writ/internal/api/wire"
 	"writ.example/writ/internal/identity"
-	"writ.example/writ/internal/wire"
 )
 
 // callerKey holds, in a context, a caller who is authenticated already.

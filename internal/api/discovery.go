@@ -13,9 +13,9 @@ import (
 
 	"writ.example/writ/internal/action"
 	"writ.example/writ/internal/connector/mcpconn"
-	"writ.example/writ/internal/mcpserver"
-	"writ.example/writ/internal/upstream"
-	"writ.example/writ/internal/version"
+	"writ.example/writ/internal/mcp/mcpserver"
+	"writ.example/writ/internal/mcp/upstream"
+	"writ.example/writ/internal/x/version"
 	"writ.example/writ/toolset/actions"
 	"writ.example/writ/toolset/input"
 )

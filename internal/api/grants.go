@@ -3,7 +3,7 @@ package api
 import (
 	"net/http"
 
-	"writ.example/writ/internal/wire"
+	"writ.example/writ/internal/api/wire"
 )
 
 func (a *API) grants(r *request) (int, any, error) {

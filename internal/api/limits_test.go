@@ -9,9 +9,9 @@ import (
 	"testing"
 
 	"writ.example/writ/internal/action"
-	"writ.example/writ/internal/client"
+	"writ.example/writ/internal/api/client"
+	"writ.example/writ/internal/cli/demo/orders"
 	"writ.example/writ/internal/config"
-	"writ.example/writ/internal/demo/orders"
 	"writ.example/writ/internal/identity"
 	. "writ.example/writ/internal/writtest"
 	"writ.example/writ/internal/writtest/mcptest"

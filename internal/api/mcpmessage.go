@@ -10,7 +10,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"writ.example/writ/internal/jsonrpc"
+	"writ.example/writ/internal/mcp/jsonrpc"
 	"writ.example/writ/toolset/input"
 )
 

@@ -11,9 +11,9 @@ import (
 	"time"
 
 	"writ.example/writ/internal/action"
+	"writ.example/writ/internal/api/wire"
 	"writ.example/writ/internal/gateway"
 	"writ.example/writ/internal/identity"
-	"writ.example/writ/internal/wire"
 	"writ.example/writ/toolset/input"
 )
 

@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"writ.example/writ/internal/action"
-	"writ.example/writ/internal/wire"
+	"writ.example/writ/internal/api/wire"
 )
 
 // These routes are the gate of a relay that runs outside the gateway.

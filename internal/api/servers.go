@@ -8,15 +8,15 @@ import (
 	"time"
 
 	"writ.example/writ/internal/action"
+	"writ.example/writ/internal/api/wire"
 	"writ.example/writ/internal/connector/mcpconn"
 	"writ.example/writ/internal/gateway"
 	"writ.example/writ/internal/identity"
-	"writ.example/writ/internal/mcpserver"
-	"writ.example/writ/internal/relay"
-	"writ.example/writ/internal/typedtools"
-	"writ.example/writ/internal/upstream"
-	"writ.example/writ/internal/version"
-	"writ.example/writ/internal/wire"
+	"writ.example/writ/internal/mcp/mcpserver"
+	"writ.example/writ/internal/mcp/relay"
+	"writ.example/writ/internal/mcp/typedtools"
+	"writ.example/writ/internal/mcp/upstream"
+	"writ.example/writ/internal/x/version"
 )
 
 // retireGrace is how long the writes to a server that has been removed get to finish.

@@ -5,8 +5,8 @@ import (
 	"strings"
 
 	"writ.example/writ/internal/action"
-	"writ.example/writ/internal/sso"
-	"writ.example/writ/internal/wire"
+	"writ.example/writ/internal/api/wire"
+	"writ.example/writ/internal/identity/sso"
 )
 
 // resourceMetadata exists only while a provider is set. Otherwise a host would try to log in, and not use its key.

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"writ.example/writ/internal/action"
+	"writ.example/writ/internal/gateway/limit"
 	"writ.example/writ/internal/identity"
-	"writ.example/writ/internal/limit"
 	"writ.example/writ/internal/telemetry"
 	"writ.example/writ/toolset"
 )

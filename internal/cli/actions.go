@@ -9,9 +9,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"writ.example/writ/internal/action"
-	"writ.example/writ/internal/client"
-	"writ.example/writ/internal/terminal"
-	"writ.example/writ/internal/wire"
+	"writ.example/writ/internal/api/client"
+	"writ.example/writ/internal/api/wire"
+	"writ.example/writ/internal/x/terminal"
 	"writ.example/writ/toolset/input"
 )
 

@@ -5,9 +5,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"writ.example/writ/internal/evidence/signing"
 	"writ.example/writ/internal/gateway"
-	"writ.example/writ/internal/mission"
-	"writ.example/writ/internal/signing"
+	"writ.example/writ/internal/praxa/mission"
 	"writ.example/writ/internal/store"
 )
 

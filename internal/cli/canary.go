@@ -12,9 +12,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"writ.example/writ/internal/client"
+	"writ.example/writ/internal/api/client"
 	"writ.example/writ/internal/identity"
-	"writ.example/writ/internal/terminal"
+	"writ.example/writ/internal/x/terminal"
 	"writ.example/writ/toolset"
 	"writ.example/writ/toolset/aura"
 	"writ.example/writ/toolset/input"

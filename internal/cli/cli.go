@@ -15,8 +15,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"writ.example/writ/internal/telemetry"
-	"writ.example/writ/internal/terminal"
-	"writ.example/writ/internal/version"
+	"writ.example/writ/internal/x/terminal"
+	"writ.example/writ/internal/x/version"
 )
 
 // Main runs the command line, and returns the exit status.

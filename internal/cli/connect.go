@@ -10,12 +10,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"writ.example/writ/internal/client"
-	"writ.example/writ/internal/datadir"
+	"writ.example/writ/internal/api/client"
+	"writ.example/writ/internal/cli/remote"
 	"writ.example/writ/internal/identity"
-	"writ.example/writ/internal/localgateway"
-	"writ.example/writ/internal/remote"
 	"writ.example/writ/internal/server"
+	"writ.example/writ/internal/server/datadir"
+	"writ.example/writ/internal/server/localgateway"
 	"writ.example/writ/internal/store"
 	"writ.example/writ/toolset"
 )

@@ -13,14 +13,14 @@ import (
 	"github.com/pkg/browser"
 	"github.com/spf13/cobra"
 
-	"writ.example/writ/internal/client"
+	"writ.example/writ/internal/api/client"
+	"writ.example/writ/internal/cli/remote"
 	"writ.example/writ/internal/console"
-	"writ.example/writ/internal/datadir"
 	"writ.example/writ/internal/identity"
-	"writ.example/writ/internal/localgateway"
-	"writ.example/writ/internal/remote"
+	"writ.example/writ/internal/server/datadir"
+	"writ.example/writ/internal/server/localgateway"
 	"writ.example/writ/internal/store"
-	"writ.example/writ/internal/terminal"
+	"writ.example/writ/internal/x/terminal"
 	"writ.example/writ/toolset/input"
 )
 

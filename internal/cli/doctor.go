@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"writ.example/writ/internal/setup"
+	"writ.example/writ/internal/host/setup"
 )
 
 func doctorCommand() *cobra.Command {

@@ -15,11 +15,11 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"writ.example/writ/internal/cli/remote"
 	"writ.example/writ/internal/config"
-	"writ.example/writ/internal/datadir"
-	"writ.example/writ/internal/remote"
-	"writ.example/writ/internal/setup"
-	"writ.example/writ/internal/terminal"
+	"writ.example/writ/internal/host/setup"
+	"writ.example/writ/internal/server/datadir"
+	"writ.example/writ/internal/x/terminal"
 )
 
 // listTimeout is how long a server gets to list its tools. Hosts give up at about the same.

@@ -7,10 +7,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"writ.example/writ/internal/datadir"
 	"writ.example/writ/internal/identity"
+	"writ.example/writ/internal/server/datadir"
 	"writ.example/writ/internal/store"
-	"writ.example/writ/internal/textfile"
+	"writ.example/writ/internal/x/textfile"
 )
 
 func keysCommand() *cobra.Command {

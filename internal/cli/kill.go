@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"writ.example/writ/internal/action"
-	"writ.example/writ/internal/client"
+	"writ.example/writ/internal/api/client"
 	"writ.example/writ/internal/identity"
 )
 

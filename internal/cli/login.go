@@ -11,10 +11,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"writ.example/writ/internal/client"
-	"writ.example/writ/internal/datadir"
-	"writ.example/writ/internal/remote"
-	"writ.example/writ/internal/terminal"
+	"writ.example/writ/internal/api/client"
+	"writ.example/writ/internal/cli/remote"
+	"writ.example/writ/internal/server/datadir"
+	"writ.example/writ/internal/x/terminal"
 	"writ.example/writ/toolset/input"
 )
 

@@ -7,13 +7,13 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"writ.example/writ/internal/client"
-	"writ.example/writ/internal/commander"
+	"writ.example/writ/internal/api/client"
+	"writ.example/writ/internal/cli/commander"
 	"writ.example/writ/internal/identity"
 	"writ.example/writ/internal/local"
-	"writ.example/writ/internal/mcpserver"
-	"writ.example/writ/internal/relay"
-	"writ.example/writ/internal/version"
+	"writ.example/writ/internal/mcp/mcpserver"
+	"writ.example/writ/internal/mcp/relay"
+	"writ.example/writ/internal/x/version"
 	"writ.example/writ/toolset"
 	"writ.example/writ/toolset/aura"
 )

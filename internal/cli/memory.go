@@ -11,11 +11,11 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/spf13/cobra"
 
-	"writ.example/writ/internal/client"
+	"writ.example/writ/internal/api/client"
 	"writ.example/writ/internal/identity"
-	"writ.example/writ/internal/memory"
-	"writ.example/writ/internal/textfile"
-	v8 "writ.example/writ/internal/v8"
+	"writ.example/writ/internal/praxa/memory"
+	v8 "writ.example/writ/internal/praxa/v8"
+	"writ.example/writ/internal/x/textfile"
 	"writ.example/writ/toolset"
 	"writ.example/writ/toolset/input"
 )

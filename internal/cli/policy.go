@@ -14,7 +14,7 @@ import (
 	"writ.example/writ/internal/config"
 	"writ.example/writ/internal/identity"
 	"writ.example/writ/internal/policy"
-	"writ.example/writ/internal/terminal"
+	"writ.example/writ/internal/x/terminal"
 	"writ.example/writ/toolset/input"
 )
 

@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"writ.example/writ/internal/config"
-	"writ.example/writ/internal/terminal"
+	"writ.example/writ/internal/x/terminal"
 )
 
 func policyTestCommand(path *string) *cobra.Command {

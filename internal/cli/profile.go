@@ -7,8 +7,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"writ.example/writ/internal/action"
-	"writ.example/writ/internal/datadir"
 	"writ.example/writ/internal/identity"
+	"writ.example/writ/internal/server/datadir"
 	"writ.example/writ/internal/store"
 )
 

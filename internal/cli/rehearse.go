@@ -12,11 +12,11 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"writ.example/writ/internal/action"
-	"writ.example/writ/internal/client"
+	"writ.example/writ/internal/api/client"
 	"writ.example/writ/internal/console"
-	"writ.example/writ/internal/datadir"
 	"writ.example/writ/internal/identity"
-	"writ.example/writ/internal/localgateway"
+	"writ.example/writ/internal/server/datadir"
+	"writ.example/writ/internal/server/localgateway"
 	"writ.example/writ/internal/store"
 )
 

@@ -13,13 +13,13 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"writ.example/writ/internal/cli/demo"
 	"writ.example/writ/internal/config"
 	"writ.example/writ/internal/console"
-	"writ.example/writ/internal/datadir"
-	"writ.example/writ/internal/demo"
 	"writ.example/writ/internal/identity"
-	"writ.example/writ/internal/localgateway"
 	"writ.example/writ/internal/server"
+	"writ.example/writ/internal/server/datadir"
+	"writ.example/writ/internal/server/localgateway"
 )
 
 // stopGrace is how long writes under way get to finish. It is within the 30 seconds that most supervisors allow.

@@ -11,9 +11,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"writ.example/writ/internal/action"
-	"writ.example/writ/internal/client"
+	"writ.example/writ/internal/api/client"
 	"writ.example/writ/internal/identity"
-	"writ.example/writ/internal/terminal"
+	"writ.example/writ/internal/x/terminal"
 )
 
 func serversCommand() *cobra.Command {

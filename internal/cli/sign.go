@@ -10,8 +10,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"writ.example/writ/internal/client"
-	"writ.example/writ/internal/wire"
+	"writ.example/writ/internal/api/client"
+	"writ.example/writ/internal/api/wire"
 	"writ.example/writ/receipt"
 )
 

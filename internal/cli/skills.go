@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"writ.example/writ/internal/config"
-	"writ.example/writ/internal/skill"
+	"writ.example/writ/internal/praxa/skill"
 )
 
 type skillSummary struct {

@@ -6,10 +6,10 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/spf13/cobra"
 
-	"writ.example/writ/internal/client"
-	"writ.example/writ/internal/relay"
-	"writ.example/writ/internal/typedtools"
-	"writ.example/writ/internal/upstream"
+	"writ.example/writ/internal/api/client"
+	"writ.example/writ/internal/mcp/relay"
+	"writ.example/writ/internal/mcp/typedtools"
+	"writ.example/writ/internal/mcp/upstream"
 )
 
 // serveWithTypedTools serves a server's tools, and the connectors' operations beside them.

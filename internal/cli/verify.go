@@ -17,7 +17,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"writ.example/writ/internal/store"
-	"writ.example/writ/internal/terminal"
+	"writ.example/writ/internal/x/terminal"
 	"writ.example/writ/receipt"
 )
 

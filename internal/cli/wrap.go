@@ -15,11 +15,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"writ.example/writ/internal/action"
-	"writ.example/writ/internal/client"
-	"writ.example/writ/internal/relay"
-	"writ.example/writ/internal/sendonce"
-	"writ.example/writ/internal/spawn"
-	"writ.example/writ/internal/upstream"
+	"writ.example/writ/internal/api/client"
+	"writ.example/writ/internal/mcp/relay"
+	"writ.example/writ/internal/mcp/spawn"
+	"writ.example/writ/internal/mcp/upstream"
+	"writ.example/writ/internal/x/sendonce"
 	"writ.example/writ/toolset/input"
 )
 

@@ -12,7 +12,7 @@ import (
 	"writ.example/writ/internal/action"
 	"writ.example/writ/internal/identity"
 	"writ.example/writ/internal/policy"
-	"writ.example/writ/internal/yamlfile"
+	"writ.example/writ/internal/x/yamlfile"
 	"writ.example/writ/toolset/input"
 )
 

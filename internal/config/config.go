@@ -19,13 +19,13 @@ import (
 	"writ.example/writ/internal/action"
 	"writ.example/writ/internal/connector"
 	"writ.example/writ/internal/connector/mcpconn"
-	"writ.example/writ/internal/limit"
+	"writ.example/writ/internal/gateway/limit"
+	"writ.example/writ/internal/identity/sso"
+	"writ.example/writ/internal/mcp/spawn"
 	"writ.example/writ/internal/notify"
 	"writ.example/writ/internal/policy"
-	"writ.example/writ/internal/spawn"
-	"writ.example/writ/internal/sso"
-	"writ.example/writ/internal/textfile"
-	"writ.example/writ/internal/yamlfile"
+	"writ.example/writ/internal/x/textfile"
+	"writ.example/writ/internal/x/yamlfile"
 	"writ.example/writ/toolset/input"
 )
 

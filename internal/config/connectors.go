@@ -12,7 +12,7 @@ import (
 	"writ.example/writ/internal/connector/githubconn"
 	"writ.example/writ/internal/connector/httpconn"
 	"writ.example/writ/internal/connector/kubeconn"
-	"writ.example/writ/internal/yamlfile"
+	"writ.example/writ/internal/x/yamlfile"
 	"writ.example/writ/toolset/input"
 )
 

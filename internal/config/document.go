@@ -9,7 +9,7 @@ import (
 	"github.com/goccy/go-yaml"
 	"github.com/goccy/go-yaml/ast"
 
-	"writ.example/writ/internal/yamlfile"
+	"writ.example/writ/internal/x/yamlfile"
 )
 
 // A document is a YAML file of settings.

@@ -11,7 +11,7 @@ import (
 	"writ.example/writ/internal/gateway"
 	"writ.example/writ/internal/identity"
 	"writ.example/writ/internal/store"
-	"writ.example/writ/internal/terminal"
+	"writ.example/writ/internal/x/terminal"
 	"writ.example/writ/receipt"
 	"writ.example/writ/toolset/input"
 )

@@ -14,11 +14,11 @@ import (
 	"strings"
 	"sync"
 
+	"writ.example/writ/internal/evidence/signing"
 	"writ.example/writ/internal/gateway"
 	"writ.example/writ/internal/identity"
-	"writ.example/writ/internal/mission"
-	"writ.example/writ/internal/signing"
-	"writ.example/writ/internal/sso"
+	"writ.example/writ/internal/identity/sso"
+	"writ.example/writ/internal/praxa/mission"
 	"writ.example/writ/internal/store"
 	"writ.example/writ/toolset/input"
 )

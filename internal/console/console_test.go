@@ -10,11 +10,11 @@ import (
 	"testing"
 
 	"writ.example/writ/internal/action"
+	"writ.example/writ/internal/api/wire"
+	"writ.example/writ/internal/cli/demo/orders"
 	"writ.example/writ/internal/console"
 	"writ.example/writ/internal/console/consoletest"
-	"writ.example/writ/internal/demo/orders"
 	"writ.example/writ/internal/identity"
-	"writ.example/writ/internal/wire"
 	. "writ.example/writ/internal/writtest"
 )
 

@@ -3,7 +3,7 @@ package console
 import (
 	"fmt"
 
-	"writ.example/writ/internal/mission"
+	"writ.example/writ/internal/praxa/mission"
 )
 
 // The measures of a mission's drawing, in pixels.

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"writ.example/writ/internal/action"
-	"writ.example/writ/internal/await"
 	"writ.example/writ/internal/gateway"
+	"writ.example/writ/internal/x/await"
 )
 
 const (

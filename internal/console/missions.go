@@ -3,7 +3,7 @@ package console
 import (
 	"strconv"
 
-	"writ.example/writ/internal/mission"
+	"writ.example/writ/internal/praxa/mission"
 )
 
 func (c *Console) missions(r *request) error {

@@ -14,8 +14,8 @@ import (
 
 	"writ.example/writ/internal/action"
 	"writ.example/writ/internal/identity"
-	"writ.example/writ/internal/mission"
-	"writ.example/writ/internal/terminal"
+	"writ.example/writ/internal/praxa/mission"
+	"writ.example/writ/internal/x/terminal"
 	"writ.example/writ/toolset/input"
 )
 

@@ -5,8 +5,8 @@ import (
 	"net/http"
 
 	"writ.example/writ/internal/action"
+	"writ.example/writ/internal/api/wire"
 	"writ.example/writ/internal/identity"
-	"writ.example/writ/internal/wire"
 	"writ.example/writ/receipt"
 	"writ.example/writ/toolset/input"
 )

@@ -11,8 +11,8 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"writ.example/writ/internal/action"
-	"writ.example/writ/internal/await"
 	"writ.example/writ/internal/identity"
+	"writ.example/writ/internal/x/await"
 	"writ.example/writ/receipt"
 )
 

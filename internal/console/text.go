@@ -8,7 +8,7 @@ import (
 	"unicode/utf8"
 
 	"writ.example/writ/internal/action"
-	"writ.example/writ/internal/terminal"
+	"writ.example/writ/internal/x/terminal"
 	"writ.example/writ/toolset/input"
 )
 

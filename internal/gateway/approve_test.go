@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"writ.example/writ/internal/action"
-	"writ.example/writ/internal/demo/orders"
+	"writ.example/writ/internal/cli/demo/orders"
 	"writ.example/writ/internal/identity"
 	. "writ.example/writ/internal/writtest"
 )

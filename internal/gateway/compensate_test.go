@@ -9,8 +9,8 @@ import (
 	"testing"
 
 	"writ.example/writ/internal/action"
-	"writ.example/writ/internal/demo/orders"
-	"writ.example/writ/internal/wire"
+	"writ.example/writ/internal/api/wire"
+	"writ.example/writ/internal/cli/demo/orders"
 	. "writ.example/writ/internal/writtest"
 	"writ.example/writ/receipt"
 )

@@ -17,13 +17,13 @@ import (
 	"writ.example/writ/internal/action"
 	"writ.example/writ/internal/config"
 	"writ.example/writ/internal/connector/mcpconn"
+	"writ.example/writ/internal/evidence/signing"
 	"writ.example/writ/internal/identity"
+	"writ.example/writ/internal/mcp/pins"
+	"writ.example/writ/internal/mcp/upstream"
 	"writ.example/writ/internal/notify"
-	"writ.example/writ/internal/pins"
-	"writ.example/writ/internal/signing"
 	"writ.example/writ/internal/store"
 	"writ.example/writ/internal/telemetry"
-	"writ.example/writ/internal/upstream"
 )
 
 // A Gateway is safe for concurrent use.

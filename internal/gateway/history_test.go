@@ -7,8 +7,8 @@ import (
 	"testing"
 
 	"writ.example/writ/internal/action"
+	"writ.example/writ/internal/api/wire"
 	"writ.example/writ/internal/identity"
-	"writ.example/writ/internal/wire"
 	. "writ.example/writ/internal/writtest"
 )
 

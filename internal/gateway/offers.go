@@ -10,8 +10,8 @@ import (
 	"writ.example/writ/internal/config"
 	"writ.example/writ/internal/connector/mcpconn"
 	"writ.example/writ/internal/identity"
+	"writ.example/writ/internal/mcp/protocol"
 	"writ.example/writ/internal/policy"
-	"writ.example/writ/internal/protocol"
 )
 
 // An Offer is an operation, and what can be said of it before its arguments are known.

@@ -9,9 +9,9 @@ import (
 
 	"writ.example/writ/internal/action"
 	"writ.example/writ/internal/evidence"
+	"writ.example/writ/internal/evidence/signing"
 	"writ.example/writ/internal/identity"
 	"writ.example/writ/internal/notify"
-	"writ.example/writ/internal/signing"
 	"writ.example/writ/internal/store"
 )
 

@@ -6,9 +6,9 @@ import (
 	"time"
 
 	"writ.example/writ/internal/action"
-	"writ.example/writ/internal/await"
 	"writ.example/writ/internal/evidence"
 	"writ.example/writ/internal/store"
+	"writ.example/writ/internal/x/await"
 )
 
 const (

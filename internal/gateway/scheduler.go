@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"writ.example/writ/internal/action"
-	"writ.example/writ/internal/await"
+	"writ.example/writ/internal/x/await"
 )
 
 const (

@@ -13,8 +13,8 @@ import (
 	"writ.example/writ/internal/connector/mcpconn"
 	"writ.example/writ/internal/evidence"
 	"writ.example/writ/internal/identity"
+	"writ.example/writ/internal/mcp/upstream"
 	"writ.example/writ/internal/store"
-	"writ.example/writ/internal/upstream"
 	"writ.example/writ/toolset/input"
 )
 

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"writ.example/writ/internal/action"
-	"writ.example/writ/internal/limit"
+	"writ.example/writ/internal/gateway/limit"
 	"writ.example/writ/internal/store"
 )
 

@@ -11,11 +11,11 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"writ.example/writ/internal/action"
-	"writ.example/writ/internal/await"
 	"writ.example/writ/internal/connector"
 	"writ.example/writ/internal/evidence"
 	"writ.example/writ/internal/identity"
 	"writ.example/writ/internal/store"
+	"writ.example/writ/internal/x/await"
 )
 
 // How long an action may wait for approval when no rule says.

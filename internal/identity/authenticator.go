@@ -12,7 +12,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"writ.example/writ/internal/action"
-	"writ.example/writ/internal/signing"
+	"writ.example/writ/internal/evidence/signing"
 )
 
 // TokenLifetime is how long an exchanged token is good for.

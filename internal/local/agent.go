@@ -8,8 +8,8 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"writ.example/writ/internal/models"
-	"writ.example/writ/internal/upstream"
+	"writ.example/writ/internal/local/models"
+	"writ.example/writ/internal/mcp/upstream"
 	"writ.example/writ/toolset/input"
 )
 

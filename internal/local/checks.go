@@ -16,7 +16,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"writ.example/writ/internal/local/edits"
-	"writ.example/writ/internal/spawn"
+	"writ.example/writ/internal/mcp/spawn"
 )
 
 var allChecks = []string{"lint", "typecheck", "test", "build"}

@@ -14,7 +14,7 @@ import (
 	"sync"
 	"time"
 
-	"writ.example/writ/internal/spawn"
+	"writ.example/writ/internal/mcp/spawn"
 )
 
 const (

@@ -24,9 +24,9 @@ import (
 
 	"writ.example/writ/internal/action"
 	"writ.example/writ/internal/local/workspace"
-	"writ.example/writ/internal/relay"
-	"writ.example/writ/internal/typedtools"
-	"writ.example/writ/internal/upstream"
+	"writ.example/writ/internal/mcp/relay"
+	"writ.example/writ/internal/mcp/typedtools"
+	"writ.example/writ/internal/mcp/upstream"
 	"writ.example/writ/toolset/input"
 )
 

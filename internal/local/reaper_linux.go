@@ -13,7 +13,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"writ.example/writ/internal/spawn"
+	"writ.example/writ/internal/mcp/spawn"
 )
 
 // reapFlag makes this program a command's parent, to which its orphans fall. A daemon leaves

@@ -2,6 +2,6 @@
 
 package local
 
-import "writ.example/writ/internal/spawn"
+import "writ.example/writ/internal/mcp/spawn"
 
 func reaped(c spawn.Command) (spawn.Command, error) { return c, nil }

@@ -11,7 +11,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"writ.example/writ/internal/jsonrpc"
+	"writ.example/writ/internal/mcp/jsonrpc"
 )
 
 // scriptHost runs a script in Node.js. Its first line of input is the script. Its standard output

@@ -9,8 +9,8 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"writ.example/writ/internal/action"
-	"writ.example/writ/internal/await"
 	"writ.example/writ/internal/store"
+	"writ.example/writ/internal/x/await"
 )
 
 const (

@@ -9,7 +9,7 @@ import (
 
 	"writ.example/writ/internal/action"
 	"writ.example/writ/internal/store"
-	"writ.example/writ/internal/terminal"
+	"writ.example/writ/internal/x/terminal"
 	"writ.example/writ/toolset/input"
 )
 

@@ -15,7 +15,7 @@ import (
 	"cel.dev/cel-go/common/types"
 
 	"writ.example/writ/internal/action"
-	"writ.example/writ/internal/celjson"
+	"writ.example/writ/internal/x/celjson"
 	"writ.example/writ/toolset/input"
 )
 

@@ -6,7 +6,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"writ.example/writ/internal/action"
-	"writ.example/writ/internal/wire"
+	"writ.example/writ/internal/api/wire"
 )
 
 const (

@@ -7,9 +7,9 @@ import (
 	"writ.example/writ/internal/api"
 	"writ.example/writ/internal/console"
 	"writ.example/writ/internal/identity"
-	"writ.example/writ/internal/localgateway"
-	"writ.example/writ/internal/mission"
-	"writ.example/writ/internal/sso"
+	"writ.example/writ/internal/identity/sso"
+	"writ.example/writ/internal/praxa/mission"
+	"writ.example/writ/internal/server/localgateway"
 )
 
 // withConsole returns the handler for all that the gateway serves.

@@ -9,9 +9,9 @@ import (
 	"strings"
 	"time"
 
-	"writ.example/writ/internal/await"
-	"writ.example/writ/internal/datadir"
 	"writ.example/writ/internal/gateway"
+	"writ.example/writ/internal/server/datadir"
+	"writ.example/writ/internal/x/await"
 )
 
 // join makes this process known to the other nodes, if there can be any.

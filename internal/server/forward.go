@@ -9,8 +9,8 @@ import (
 	"net/url"
 	"strings"
 
-	"writ.example/writ/internal/pemfile"
-	"writ.example/writ/internal/proxy"
+	"writ.example/writ/internal/x/pemfile"
+	"writ.example/writ/internal/x/proxy"
 )
 
 const (

@@ -8,7 +8,7 @@ import (
 	"net"
 	"strconv"
 
-	"writ.example/writ/internal/pemfile"
+	"writ.example/writ/internal/x/pemfile"
 	"writ.example/writ/toolset/input"
 )
 

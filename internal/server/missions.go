@@ -5,13 +5,13 @@ import (
 	"log/slog"
 
 	"writ.example/writ/internal/api"
-	"writ.example/writ/internal/capability"
+	"writ.example/writ/internal/evidence/signing"
 	"writ.example/writ/internal/gateway"
-	"writ.example/writ/internal/memory"
-	"writ.example/writ/internal/mission"
-	"writ.example/writ/internal/signing"
-	"writ.example/writ/internal/skill"
-	v8 "writ.example/writ/internal/v8"
+	"writ.example/writ/internal/praxa/capability"
+	"writ.example/writ/internal/praxa/memory"
+	"writ.example/writ/internal/praxa/mission"
+	"writ.example/writ/internal/praxa/skill"
+	v8 "writ.example/writ/internal/praxa/v8"
 )
 
 // startMissions resumes the unfinished missions, and adds their routes.

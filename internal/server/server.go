@@ -15,14 +15,14 @@ import (
 
 	"writ.example/writ/internal/api"
 	"writ.example/writ/internal/config"
-	"writ.example/writ/internal/datadir"
+	"writ.example/writ/internal/evidence/signing"
 	"writ.example/writ/internal/gateway"
 	"writ.example/writ/internal/identity"
-	"writ.example/writ/internal/localgateway"
-	"writ.example/writ/internal/mission"
+	"writ.example/writ/internal/identity/sso"
 	"writ.example/writ/internal/notify"
-	"writ.example/writ/internal/signing"
-	"writ.example/writ/internal/sso"
+	"writ.example/writ/internal/praxa/mission"
+	"writ.example/writ/internal/server/datadir"
+	"writ.example/writ/internal/server/localgateway"
 	"writ.example/writ/internal/store"
 )
 

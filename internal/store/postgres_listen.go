@@ -7,7 +7,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"writ.example/writ/internal/await"
+	"writ.example/writ/internal/x/await"
 )
 
 // listenerPing is how soon a connection that has died in silence is noticed.

@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"writ.example/writ/internal/action"
-	"writ.example/writ/internal/upstream"
+	"writ.example/writ/internal/mcp/upstream"
 	"writ.example/writ/toolset"
 )
 

@@ -10,11 +10,11 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"writ.example/writ/internal/action"
+	"writ.example/writ/internal/cli/demo/orders"
 	"writ.example/writ/internal/connector"
-	"writ.example/writ/internal/demo/orders"
+	"writ.example/writ/internal/mcp/upstream"
 	"writ.example/writ/internal/server"
 	"writ.example/writ/internal/telemetry"
-	"writ.example/writ/internal/upstream"
 	. "writ.example/writ/internal/writtest"
 	"writ.example/writ/internal/writtest/mcptest"
 )

@@ -16,7 +16,7 @@ import (
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 
 	"writ.example/writ/internal/action"
-	"writ.example/writ/internal/version"
+	"writ.example/writ/internal/x/version"
 )
 
 // A Monitor keeps one gateway's metrics, and makes its spans. It is safe for concurrent use.

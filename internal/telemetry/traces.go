@@ -25,7 +25,7 @@ import (
 
 	"writ.example/writ/internal/action"
 	"writ.example/writ/internal/identity"
-	"writ.example/writ/internal/version"
+	"writ.example/writ/internal/x/version"
 	"writ.example/writ/toolset"
 )
 

@@ -12,7 +12,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"writ.example/writ/internal/action"
-	"writ.example/writ/internal/wire"
+	"writ.example/writ/internal/api/wire"
 	"writ.example/writ/receipt"
 	"writ.example/writ/toolset/input"
 )

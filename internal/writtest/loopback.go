@@ -13,7 +13,7 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"writ.example/writ/internal/proxy"
+	"writ.example/writ/internal/x/proxy"
 )
 
 // portsTried keeps one process from giving a port out twice.

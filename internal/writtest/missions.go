@@ -12,9 +12,9 @@ import (
 	"testing"
 	"time"
 
-	"writ.example/writ/internal/demo/orders"
-	"writ.example/writ/internal/mission"
-	"writ.example/writ/internal/wire"
+	"writ.example/writ/internal/api/wire"
+	"writ.example/writ/internal/cli/demo/orders"
+	"writ.example/writ/internal/praxa/mission"
 	"writ.example/writ/toolset/input"
 )
 

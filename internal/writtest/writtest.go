@@ -16,12 +16,12 @@ import (
 	"strings"
 	"testing"
 
+	"writ.example/writ/internal/cli/demo/orders"
 	"writ.example/writ/internal/config"
-	"writ.example/writ/internal/datadir"
-	"writ.example/writ/internal/demo/orders"
+	"writ.example/writ/internal/evidence/signing"
 	"writ.example/writ/internal/identity"
 	"writ.example/writ/internal/server"
-	"writ.example/writ/internal/signing"
+	"writ.example/writ/internal/server/datadir"
 	"writ.example/writ/receipt"
 )
 

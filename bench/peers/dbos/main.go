@@ -19,7 +19,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"modernc.org/sqlite"
 
-	"writ.example/writ/internal/heap"
+	"writ.example/writ/internal/x/heap"
 )
 
 var client = &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 256}}

@@ -9,7 +9,7 @@ import (
 	"os"
 	"sync"
 
-	"writ.example/writ/internal/heap"
+	"writ.example/writ/internal/x/heap"
 )
 
 // buffers spares each request a new copy buffer.

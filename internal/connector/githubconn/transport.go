@@ -13,8 +13,8 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/google/go-github/v93/github"
 
-	"writ.example/writ/internal/secret"
-	"writ.example/writ/internal/sendonce"
+	"writ.example/writ/internal/x/secret"
+	"writ.example/writ/internal/x/sendonce"
 	"writ.example/writ/toolset/input"
 )
 

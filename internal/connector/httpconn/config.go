@@ -13,7 +13,7 @@ import (
 
 	"writ.example/writ/internal/action"
 	"writ.example/writ/internal/connector"
-	"writ.example/writ/internal/sendonce"
+	"writ.example/writ/internal/x/sendonce"
 	"writ.example/writ/toolset/input"
 )
 

@@ -13,7 +13,7 @@ import (
 	"cel.dev/cel-go/common/types/ref"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"writ.example/writ/internal/celjson"
+	"writ.example/writ/internal/x/celjson"
 	"writ.example/writ/toolset/input"
 )
 

@@ -7,7 +7,7 @@ import (
 	"cel.dev/cel-go/common/types/ref"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"writ.example/writ/internal/celjson"
+	"writ.example/writ/internal/x/celjson"
 )
 
 // A Reading says in CEL what a 2xx reply means. Each part is optional.

@@ -11,8 +11,8 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"writ.example/writ/internal/secret"
-	"writ.example/writ/internal/sendonce"
+	"writ.example/writ/internal/x/secret"
+	"writ.example/writ/internal/x/sendonce"
 	"writ.example/writ/toolset/input"
 )
 

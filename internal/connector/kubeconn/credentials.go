@@ -13,8 +13,8 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/client-go/transport"
 
-	"writ.example/writ/internal/secret"
-	"writ.example/writ/internal/sendonce"
+	"writ.example/writ/internal/x/secret"
+	"writ.example/writ/internal/x/sendonce"
 	"writ.example/writ/toolset/input"
 )
 

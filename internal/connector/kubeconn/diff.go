@@ -8,7 +8,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"writ.example/writ/internal/connector"
-	"writ.example/writ/internal/secret"
+	"writ.example/writ/internal/x/secret"
 	"writ.example/writ/toolset/input"
 )
 

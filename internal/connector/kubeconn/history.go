@@ -11,7 +11,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"writ.example/writ/internal/sendonce"
+	"writ.example/writ/internal/x/sendonce"
 )
 
 // alone returns the path that lists or watches just this deployment.

@@ -11,7 +11,7 @@ import (
 
 	"writ.example/writ/internal/action"
 	"writ.example/writ/internal/connector"
-	"writ.example/writ/internal/sendonce"
+	"writ.example/writ/internal/x/sendonce"
 )
 
 // A write is a stored action, read back.

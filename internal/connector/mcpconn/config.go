@@ -9,10 +9,10 @@ import (
 
 	"writ.example/writ/internal/action"
 	"writ.example/writ/internal/connector"
-	"writ.example/writ/internal/secret"
-	"writ.example/writ/internal/sendonce"
-	"writ.example/writ/internal/spawn"
-	"writ.example/writ/internal/upstream"
+	"writ.example/writ/internal/mcp/spawn"
+	"writ.example/writ/internal/mcp/upstream"
+	"writ.example/writ/internal/x/secret"
+	"writ.example/writ/internal/x/sendonce"
 	"writ.example/writ/toolset/input"
 )
 

@@ -11,8 +11,8 @@ import (
 
 	"writ.example/writ/internal/action"
 	"writ.example/writ/internal/connector"
-	"writ.example/writ/internal/jsonlist"
-	"writ.example/writ/internal/pins"
+	"writ.example/writ/internal/mcp/pins"
+	"writ.example/writ/internal/x/jsonlist"
 	"writ.example/writ/receipt"
 	"writ.example/writ/toolset/input"
 )

@@ -9,9 +9,9 @@ import (
 	"slices"
 	"strconv"
 
-	"writ.example/writ/internal/sendonce"
-	"writ.example/writ/internal/spawn"
-	"writ.example/writ/internal/upstream"
+	"writ.example/writ/internal/mcp/spawn"
+	"writ.example/writ/internal/mcp/upstream"
+	"writ.example/writ/internal/x/sendonce"
 	"writ.example/writ/toolset/input"
 )
 

@@ -11,7 +11,7 @@ import (
 	"cel.dev/cel-go/ext"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"writ.example/writ/internal/celjson"
+	"writ.example/writ/internal/x/celjson"
 	"writ.example/writ/toolset/input"
 )
 

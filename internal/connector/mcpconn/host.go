@@ -13,9 +13,9 @@ import (
 
 	"writ.example/writ/internal/action"
 	"writ.example/writ/internal/connector"
-	"writ.example/writ/internal/pins"
-	"writ.example/writ/internal/protocol"
-	"writ.example/writ/internal/upstream"
+	"writ.example/writ/internal/mcp/pins"
+	"writ.example/writ/internal/mcp/protocol"
+	"writ.example/writ/internal/mcp/upstream"
 	"writ.example/writ/toolset/input"
 )
 

@@ -9,7 +9,7 @@ import (
 
 	"writ.example/writ/internal/action"
 	"writ.example/writ/internal/connector"
-	"writ.example/writ/internal/jsonlist"
+	"writ.example/writ/internal/x/jsonlist"
 	"writ.example/writ/receipt"
 	"writ.example/writ/toolset/input"
 )

@@ -12,8 +12,8 @@ import (
 	"github.com/goccy/go-yaml"
 
 	"writ.example/writ/internal/action"
-	"writ.example/writ/internal/celjson"
-	"writ.example/writ/internal/protocol"
+	"writ.example/writ/internal/mcp/protocol"
+	"writ.example/writ/internal/x/celjson"
 	"writ.example/writ/toolset/input"
 )
 

@@ -8,9 +8,9 @@ import (
 	"sync"
 
 	"writ.example/writ/internal/action"
-	"writ.example/writ/internal/await"
-	"writ.example/writ/internal/spawn"
-	"writ.example/writ/internal/upstream"
+	"writ.example/writ/internal/mcp/spawn"
+	"writ.example/writ/internal/mcp/upstream"
+	"writ.example/writ/internal/x/await"
 )
 
 // A Registry holds the hosted servers: those of writ.yaml, which every tenant

@@ -9,8 +9,8 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"writ.example/writ/internal/action"
-	"writ.example/writ/internal/celjson"
 	"writ.example/writ/internal/connector"
+	"writ.example/writ/internal/x/celjson"
 	"writ.example/writ/receipt"
 	"writ.example/writ/toolset"
 	"writ.example/writ/toolset/input"

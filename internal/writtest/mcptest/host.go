@@ -10,9 +10,9 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"writ.example/writ/internal/jsonrpc"
-	"writ.example/writ/internal/protocol"
-	"writ.example/writ/internal/sse"
+	"writ.example/writ/internal/mcp/jsonrpc"
+	"writ.example/writ/internal/mcp/protocol"
+	"writ.example/writ/internal/mcp/sse"
 	"writ.example/writ/internal/writtest"
 )
 

@@ -15,9 +15,9 @@ import (
 	"sync"
 	"testing"
 
-	"writ.example/writ/internal/jsonrpc"
-	"writ.example/writ/internal/spawn"
-	"writ.example/writ/internal/sse"
+	"writ.example/writ/internal/mcp/jsonrpc"
+	"writ.example/writ/internal/mcp/spawn"
+	"writ.example/writ/internal/mcp/sse"
 	"writ.example/writ/internal/writtest"
 )
 

@@ -1,0 +1,133 @@
+package client
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"net/http"
+	"net/url"
+	"strconv"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"writ.example/writ/internal/action"
+	"writ.example/writ/internal/api/wire"
+	"writ.example/writ/receipt"
+	"writ.example/writ/toolset"
+)
+
+const actionsPath = "/v1/actions"
+
+func at(method, runID, rest string, wait time.Duration) toolset.Request {
+	request := toolset.Request{Method: method, Path: actionsPath + "/" + url.PathEscape(runID) + rest}
+	if wait > 0 {
+		request.Path += "?wait=" + wait.String()
+	}
+	return request
+}
+
+func (c *Client) action(ctx context.Context, request toolset.Request, body any) (*wire.Action, error) {
+	reply, err := call[wire.Reply](ctx, c, request, body)
+	if err == nil && reply.Action == nil {
+		err = errors.New("the gateway's answer holds no action")
+	}
+	return reply.Action, err
+}
+
+// Propose proposes a write. A denied action comes back together with its error.
+func (c *Client) Propose(ctx context.Context, envelope action.Envelope, wait time.Duration) (*wire.Action, error) {
+	request := toolset.Request{Method: http.MethodPost, Path: actionsPath + "?wait=" + wait.String(), IdempotencyKey: envelope.IdempotencyKey}
+	return c.action(ctx, request, envelope)
+}
+
+// Get reads an action, waiting for it to settle or need a person.
+func (c *Client) Get(ctx context.Context, runID string, wait time.Duration) (*wire.Action, error) {
+	return c.action(ctx, at(http.MethodGet, runID, "", wait), nil)
+}
+
+// List returns a page of actions in any of the comma-separated states, or in any state, that hold the words.
+func (c *Client) List(ctx context.Context, states, words, cursor string, limit int) (wire.List, error) {
+	query := url.Values{"state": {states}, "q": {words}, "cursor": {cursor}, "limit": {strconv.Itoa(limit)}}
+	return call[wire.List](ctx, c, toolset.Request{Method: http.MethodGet, Path: actionsPath + "?" + query.Encode()}, nil)
+}
+
+// Approve approves the action, or undo, that binding describes.
+func (c *Client) Approve(ctx context.Context, runID string, binding action.Binding, wait time.Duration) (*wire.Action, error) {
+	return c.action(ctx, at(http.MethodPost, runID, "/approve", wait), binding)
+}
+
+// Reject fails an action that waits for approval.
+func (c *Client) Reject(ctx context.Context, runID, reason string) (*wire.Action, error) {
+	return c.action(ctx, at(http.MethodPost, runID, "/reject", 0), wire.Rejection{Reason: reason})
+}
+
+// Resolve settles an action whose outcome is unknown.
+func (c *Client) Resolve(ctx context.Context, runID string, resolution action.Resolution) (*wire.Action, error) {
+	return c.action(ctx, at(http.MethodPost, runID, "/resolve", 0), resolution)
+}
+
+// Undo requests an undo, and returns it.
+func (c *Client) Undo(ctx context.Context, undo *wire.Undo, wait time.Duration) (*wire.Action, error) {
+	request := at(http.MethodPost, undo.RunID, "/compensations", wait)
+	request.IdempotencyKey = rand.Text()
+	return c.action(ctx, request, undo.CompensationRequest)
+}
+
+// Grants lists the live grants.
+func (c *Client) Grants(ctx context.Context) (wire.Grants, error) {
+	return call[wire.Grants](ctx, c, toolset.Request{Method: http.MethodGet, Path: "/v1/grants"}, nil)
+}
+
+// RevokeGrant ends a grant.
+func (c *Client) RevokeGrant(ctx context.Context, id string) (wire.GrantReply, error) {
+	return call[wire.GrantReply](ctx, c, toolset.Request{Method: http.MethodDelete, Path: "/v1/grants/" + url.PathEscape(id)}, nil)
+}
+
+// Evidence returns an action's newest receipt.
+func (c *Client) Evidence(ctx context.Context, runID string) (receipt.Evidence, error) {
+	return call[receipt.Evidence](ctx, c, at(http.MethodGet, runID, "/evidence", 0), nil)
+}
+
+// JWKS returns the gateway's public keys.
+func (c *Client) JWKS(ctx context.Context) (jsontext.Value, error) {
+	return call[jsontext.Value](ctx, c, toolset.Request{Method: http.MethodGet, Path: "/.well-known/jwks.json"}, nil)
+}
+
+// KillSwitches lists the tenant's switches.
+func (c *Client) KillSwitches(ctx context.Context) (wire.KillSwitches, error) {
+	return call[wire.KillSwitches](ctx, c, toolset.Request{Method: http.MethodGet, Path: actionsPath + "/kill-switches"}, nil)
+}
+
+// SetKillSwitch turns a switch on.
+func (c *Client) SetKillSwitch(ctx context.Context, scope, value, reason string) (wire.KillSwitchReply, error) {
+	return call[wire.KillSwitchReply](ctx, c, killSwitch(http.MethodPut, scope, value), wire.KillSwitchChange{Enabled: new(true), Reason: reason})
+}
+
+// RemoveKillSwitch removes a switch.
+func (c *Client) RemoveKillSwitch(ctx context.Context, scope, value string) error {
+	_, err := call[struct{}](ctx, c, killSwitch(http.MethodDelete, scope, value), nil)
+	return err
+}
+
+func killSwitch(method, scope, value string) toolset.Request {
+	return toolset.Request{Method: method, Path: actionsPath + "/kill-switches/" + url.PathEscape(scope) + "/" + url.PathEscape(value)}
+}
+
+// Operations lists what the connectors offer.
+func (c *Client) Operations(ctx context.Context) ([]action.Operation, error) {
+	catalog, err := call[wire.Catalog](ctx, c, toolset.Request{Method: http.MethodGet, Path: "/v1/catalog?servers=false"}, nil)
+	return catalog.Operations, err
+}
+
+// Servers lists the hosted servers, and the tool definitions that wait for a person.
+func (c *Client) Servers(ctx context.Context) (wire.Servers, error) {
+	return call[wire.Servers](ctx, c, toolset.Request{Method: http.MethodGet, Path: "/v1/servers"}, nil)
+}
+
+// AcceptTool pins a changed or added definition.
+func (c *Client) AcceptTool(ctx context.Context, pin action.Pin) error {
+	accepted := wire.Acceptance{ServerID: pin.Server.ID, Tool: pin.Tool, Digest: pin.Digest}
+	_, err := call[struct{}](ctx, c, toolset.Request{Method: http.MethodPost, Path: "/v1/servers/accept"}, accepted)
+	return err
+}

@@ -1,0 +1,63 @@
+package client
+
+import (
+	"context"
+	"crypto/rand"
+	"net/http"
+	"net/url"
+	"time"
+
+	"writ.example/writ/internal/action"
+	"writ.example/writ/internal/api/wire"
+	"writ.example/writ/toolset"
+)
+
+// longestPoll keeps a request that waits within the client's own timeout.
+const longestPoll = 30 * time.Second
+
+// A Gate is a gateway as a relay outside it sees it.
+type Gate struct{ Client *Client }
+
+// repeatable returns a request that does no harm if it arrives twice.
+func repeatable(path string) toolset.Request {
+	return toolset.Request{Method: http.MethodPost, Path: "/v1/relay" + path, IdempotencyKey: rand.Text()}
+}
+
+func callPath(runID, rest string) string { return "/calls/" + url.PathEscape(runID) + rest }
+
+func waiting(wait time.Duration) string {
+	return "?wait=" + url.QueryEscape(min(max(wait, 0), longestPoll).String())
+}
+
+// Pin implements relay.Gate, as do the methods below.
+func (g Gate) Pin(ctx context.Context, listing action.Listing) ([]action.Standing, error) {
+	reply, err := call[wire.Standings](ctx, g.Client, repeatable("/tools"), listing)
+	return reply.Standings, err
+}
+
+func (g Gate) Call(ctx context.Context, request action.CallRequest) (*action.Ruling, error) {
+	ruling, err := call[action.Ruling](ctx, g.Client, repeatable("/calls"), request)
+	return &ruling, err
+}
+
+func (g Gate) Await(ctx context.Context, runID string, wait time.Duration) error {
+	_, err := call[struct{}](ctx, g.Client, repeatable(callPath(runID, "/await"+waiting(wait))), nil)
+	return err
+}
+
+func (g Gate) Report(ctx context.Context, runID string, report action.Report) (*action.Errand, error) {
+	reply, err := call[wire.PollReply](ctx, g.Client, repeatable(callPath(runID, "/report")), report)
+	return reply.Errand, err
+}
+
+func (g Gate) Deliver(ctx context.Context, runID string, delivered bool) error {
+	_, err := call[struct{}](ctx, g.Client, repeatable(callPath(runID, "/delivery")), wire.Delivery{Delivered: delivered})
+	return err
+}
+
+func (g Gate) Poll(ctx context.Context, server action.Server, claim string, wait time.Duration) (*action.Errand, error) {
+	request := repeatable("/poll" + waiting(wait))
+	request.IdempotencyKey = "" // a second try could take a second errand under the same claim
+	reply, err := call[wire.PollReply](ctx, g.Client, request, wire.Poll{Server: server, Claim: claim})
+	return reply.Errand, err
+}

@@ -1,0 +1,166 @@
+package setup
+
+import (
+	"errors"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+
+	"writ.example/writ/internal/host/hostconfig"
+	"writ.example/writ/internal/mcp/upstream"
+)
+
+// splitPath reads the paths of every system alike. dir keeps its last separator.
+func splitPath(path string) (dir, file string) {
+	n := strings.LastIndexAny(path, `/\`) + 1
+	return path[:n], path[n:]
+}
+
+// program is the name of a command without its directory and its Windows suffix.
+func program(command string) string {
+	_, file := splitPath(strings.ToLower(command))
+	return strings.TrimSuffix(strings.TrimSuffix(file, ".exe"), ".cmd")
+}
+
+// isWrit reports whether Writ itself serves a launch.
+func isWrit(l hostconfig.Launch) bool {
+	return isWrapped(l) || program(l.Command) == "writ" || program(l.Command) == "commander-mcp-server"
+}
+
+// isWrapped also knows a download that was never renamed, such as writ-linux-amd64.
+func isWrapped(l hostconfig.Launch) bool {
+	return strings.HasPrefix(program(l.Command), "writ") && len(l.Args) > 0 && l.Args[0] == "wrap"
+}
+
+// plain takes away a `cmd /c` that only starts a program, and splits the command lines that Cursor accepts as a command.
+func plain(host hostconfig.Host, l hostconfig.Launch) hostconfig.Launch {
+	const shellSyntax = "&|<>^%\"'"
+	words := append([]string{l.Command}, l.Args...)
+	if first, _, spaced := strings.Cut(l.Command, " "); host == hostconfig.Cursor && spaced &&
+		!strings.ContainsAny(first, `/\$`) && !strings.ContainsAny(l.Command, shellSyntax) {
+		words = append(strings.Fields(l.Command), l.Args...)
+	}
+	if len(words) > 2 && program(words[0]) == "cmd" && strings.EqualFold(words[1], "/c") &&
+		!strings.ContainsAny(strings.Join(words[2:], ""), shellSyntax) {
+		if words = words[2:]; len(words) == 1 {
+			words = strings.Fields(words[0])
+		}
+	}
+	if len(words) > 0 {
+		l.Command, l.Args = words[0], words[1:]
+	}
+	return l
+}
+
+// wrap returns the launch that runs another behind Writ.
+func wrap(writ, name string, l hostconfig.Launch) hostconfig.Launch {
+	args := []string{"wrap", "--name", name}
+	if l.URL == "" {
+		l.Command, l.Args = writ, slices.Concat(args, []string{"--", l.Command}, l.Args)
+		return l
+	}
+	wrapped, variables := asCommand(l)
+	for _, header := range slices.Sorted(maps.Keys(variables)) {
+		args = append(args, "--header-from", header+"="+variables[header])
+	}
+	if l.BearerFrom != "" {
+		args = append(args, "--bearer-from", l.BearerFrom)
+	}
+	args = append(args, l.URL)
+	wrapped.Command, wrapped.Args = writ, args
+	return wrapped
+}
+
+// asCommand starts the launch of a program that connects to a URL, and says which variable holds each header.
+// Headers go into the environment because every user of a machine can read a program's arguments.
+func asCommand(remote hostconfig.Launch) (l hostconfig.Launch, variables map[string]string) {
+	l, variables = hostconfig.Launch{Env: remote.Env}, map[string]string{}
+	if remote.Type != "" {
+		l.Type = "stdio"
+	}
+	for header, value := range remote.Headers {
+		variables[header] = hostconfig.VariableName("MCP_HEADER_", header)
+		l = l.WithEnv(variables[header], value)
+	}
+	for _, header := range slices.Sorted(maps.Keys(remote.HeadersFrom)) {
+		variables[header] = remote.HeadersFrom[header]
+		l.Forward = append(l.Forward, variables[header])
+	}
+	if remote.BearerFrom != "" {
+		l.Forward = append(l.Forward, remote.BearerFrom)
+	}
+	return l, variables
+}
+
+// unwrap returns the command behind a wrapped launch, if it is a command and not a URL.
+func unwrap(l hostconfig.Launch) (inner hostconfig.Launch, ok bool) {
+	n := slices.Index(l.Args, "--")
+	if n < 0 || n+1 == len(l.Args) {
+		return l, false
+	}
+	l.Command, l.Args = l.Args[n+1], l.Args[n+2:]
+	return l, true
+}
+
+// wrappedName is the name by which rules know a wrapped launch, or "" if wrap picks it.
+func wrappedName(l hostconfig.Launch) string {
+	for n, arg := range l.Args {
+		if name, joined := strings.CutPrefix(arg, "--name="); joined {
+			return name
+		}
+		if arg == "--" {
+			break
+		}
+		if arg == "--name" && n+1 < len(l.Args) {
+			return l.Args[n+1]
+		}
+	}
+	return ""
+}
+
+// bridgePackage speaks what wrap does not: OAuth logins and the old SSE transport.
+const bridgePackage = "mcp-remote@0.15.1"
+
+// A bridge is why a URL needs [bridgePackage], and the transport to ask it for.
+type bridge struct{ reason, transport string }
+
+var (
+	sseBridge   = &bridge{"uses the old SSE transport", "sse-only"}
+	loginBridge = &bridge{"asks for an OAuth login", "http-first"}
+)
+
+// bridgeFor tells from a failure to connect whether a bridge would do better. Most hosts fall back by themselves.
+func bridgeFor(l hostconfig.Launch, err error) *bridge {
+	refused, ok := errors.AsType[*upstream.StatusError](err)
+	_, headers := asCommand(l)
+	hasKey := l.BearerFrom != "" || slices.ContainsFunc(slices.Collect(maps.Keys(headers)), secretName.MatchString)
+	path, _, _ := strings.Cut(l.URL, "?")
+	switch {
+	case !ok:
+		return nil
+	case refused.Status == http.StatusUnauthorized && !hasKey:
+		return loginBridge
+	case refused.Status == http.StatusMethodNotAllowed,
+		(refused.Status == http.StatusNotFound || refused.Status == http.StatusBadRequest) && strings.HasSuffix(strings.TrimRight(path, "/"), "/sse"):
+		return sseBridge
+	default:
+		return nil
+	}
+}
+
+// launch is how a user would write the bridge, which is then pinned like any other package.
+func (b *bridge) launch(remote hostconfig.Launch) hostconfig.Launch {
+	l, variables := asCommand(remote)
+	l.Command, l.Args = "npx", []string{bridgePackage, remote.URL, "--transport", b.transport}
+	if strings.HasPrefix(remote.URL, "http://") {
+		l.Args = append(l.Args, "--allow-http")
+	}
+	for _, header := range slices.Sorted(maps.Keys(variables)) { // it fills in these placeholders itself
+		l.Args = append(l.Args, "--header", header+":${"+variables[header]+"}")
+	}
+	if remote.BearerFrom != "" {
+		l.Args = append(l.Args, "--header", "Authorization:Bearer ${"+remote.BearerFrom+"}")
+	}
+	return l
+}

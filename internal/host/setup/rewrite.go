@@ -1,0 +1,206 @@
+package setup
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os/exec"
+	"slices"
+	"strings"
+
+	"writ.example/writ/internal/host/hostconfig"
+	"writ.example/writ/internal/mcp/upstream"
+	"writ.example/writ/toolset/input"
+)
+
+// A rewrite works out what one entry should become.
+type rewrite struct {
+	*planner
+	file  hostconfig.Location
+	entry hostconfig.Entry
+	// shared means that git tracks the file, so it may name nothing of this machine.
+	shared bool
+	// untried says why a dry run cannot start the server.
+	untried string
+	tools   []upstream.Tool
+}
+
+// govern returns the wrapped launch, once that has listed the same tools as the server does by itself.
+func (r *rewrite) govern(ctx context.Context) (hostconfig.Launch, error) {
+	l, why := plain(r.entry.Host, r.entry.Launch), "starts with npx, which fetches code at every start"
+	writ, err := r.writCommand()
+	if err != nil {
+		return l, err
+	}
+	if r.entry.HostOnly != "" {
+		return l, fmt.Errorf("its %s setting works only when %s itself connects", r.entry.HostOnly, r.entry.Host)
+	}
+	if l.URL != "" {
+		if l, err = r.allowURL(l); err != nil {
+			return l, err
+		}
+		needed, err := r.reach(ctx, l)
+		if err != nil {
+			return l, err
+		}
+		if needed != nil {
+			l, why = needed.launch(l), needed.reason
+		}
+	}
+	if program(l.Command) == "npx" {
+		if l, err = r.pin(ctx, l, why); err != nil {
+			return l, err
+		}
+	}
+	if l.URL == "" {
+		if l, err = r.allowCommand(l); err != nil {
+			return l, err
+		}
+		if err := r.listDirectly(ctx, l); err != nil {
+			return l, err
+		}
+	}
+	l = r.withOurDirectories(wrap(writ, r.entry.Name(), l))
+	return l, r.compare(ctx, l)
+}
+
+// writCommand is a full path where it can be: a host that is started from a desktop has a short PATH.
+func (r *rewrite) writCommand() (string, error) {
+	if !strings.HasPrefix(program(r.writ), "writ") {
+		return "", errors.New("this program must be called writ, or a later run could not tell what is wrapped")
+	}
+	if !r.shared {
+		return r.writ, nil
+	}
+	if _, err := exec.LookPath("writ"); err != nil {
+		return "", errors.New("git tracks this file, so it can name writ only without a path; put writ in your PATH")
+	}
+	return "writ", nil
+}
+
+// reach lists the tools at a URL, or finds that it needs a bridge.
+func (r *rewrite) reach(ctx context.Context, l hostconfig.Launch) (*bridge, error) {
+	if l.Type == "sse" {
+		return sseBridge, nil
+	}
+	err := r.listDirectly(ctx, l)
+	if needed := bridgeFor(l, err); needed != nil {
+		return needed, nil
+	}
+	return nil, err
+}
+
+func checkTransport(l hostconfig.Launch) error {
+	if l.URL != "" && !strings.HasPrefix(l.URL, "http") && !strings.HasPrefix(l.URL, "${") {
+		return errors.New("its url is not an HTTP one")
+	}
+	return nil
+}
+
+// allowURL puts the variable that lets wrap use plain HTTP over a network into the entry.
+func (r *rewrite) allowURL(l hostconfig.Launch) (hostconfig.Launch, error) {
+	p, err := r.probe(r.entry, l)
+	if err = cmp.Or(err, checkTransport(l)); err != nil {
+		return l, err
+	}
+	if _, err := input.ServiceURL(p.URL, false); errors.Is(err, input.ErrPlainHTTP) {
+		return r.allow(l, err.Error(), "WRIT_ALLOW_PLAIN_HTTP", "1")
+	}
+	return l, nil
+}
+
+// allowCommand puts the variable that lets the guard start a command into the entry.
+func (r *rewrite) allowCommand(l hostconfig.Launch) (hostconfig.Launch, error) {
+	p, err := r.probe(r.entry, l)
+	if err != nil {
+		return l, err
+	}
+	refusal := p.refusal()
+	if refusal == nil {
+		return l, nil
+	}
+	// A setting that was made from a placeholder's value may not be saved.
+	if refusal.Variable == "" || hostconfig.HasPlaceholder(program(l.Command)+l.Env[refusal.Variable]) {
+		return l, p.hide(refusal)
+	}
+	return r.allow(l, refusal.Reason, refusal.Variable, refusal.Value)
+}
+
+func (r *rewrite) allow(l hostconfig.Launch, objection, variable, value string) (hostconfig.Launch, error) {
+	setting := variable + "=" + value
+	if r.DryRun {
+		r.untried = "needs " + setting
+	} else if !r.consents(AllowCommand, fmt.Sprintf("%s: %s. Put %s into its entry?", r.entry.Name(), objection, setting)) {
+		return l, fmt.Errorf("%s, and setting %s was declined", objection, setting)
+	}
+	return l.WithEnv(variable, value), nil
+}
+
+// withOurDirectories makes the server use the gateway that `writ approve` in this shell will find,
+// where the host would not pass on the variables that moved it.
+func (r *rewrite) withOurDirectories(l hostconfig.Launch) hostconfig.Launch {
+	for _, name := range []string{"WRIT_DATA", "XDG_DATA_HOME", "XDG_CONFIG_HOME"} {
+		value := r.machine.Getenv(name)
+		if name == "WRIT_DATA" && value != "" {
+			value = r.data
+		}
+		switch {
+		case value == "" || l.Env[name] != "" || slices.Contains(l.Forward, name):
+		case r.entry.Host == hostconfig.Codex:
+			l.Forward = append([]string{name}, l.Forward...)
+		case r.entry.Host == hostconfig.ClaudeDesktop && !r.shared:
+			l = l.WithEnv(name, value)
+		}
+	}
+	return l
+}
+
+func (r *rewrite) listDirectly(ctx context.Context, l hostconfig.Launch) error {
+	if r.untried != "" {
+		return nil
+	}
+	r.user.Tell(fmt.Sprintf("Trying %s (%s)", r.entry.Name(), r.entry.Host))
+	p, err := r.probe(r.entry, l)
+	if err != nil {
+		return err
+	}
+	if r.tools, err = r.list(ctx, p); err != nil {
+		return fmt.Errorf("it does not work as it is: %w", err)
+	}
+	return nil
+}
+
+func (r *rewrite) compare(ctx context.Context, wrapped hostconfig.Launch) error {
+	if r.untried != "" {
+		return nil
+	}
+	tools, err := r.listWrapped(ctx, r.entry, wrapped)
+	if err != nil {
+		return fmt.Errorf("it does not work behind Writ: %w", err)
+	}
+	if differing := append(lacking(r.tools, tools), lacking(tools, r.tools)...); differing != nil {
+		return fmt.Errorf("behind Writ it lists other tools: %s", strings.Join(differing, ", "))
+	}
+	return nil
+}
+
+// refresh returns the launch that an entry should have which is wrapped already.
+func (r *rewrite) refresh(ctx context.Context) (hostconfig.Launch, error) {
+	l, err := r.repin(ctx)
+	if err != nil {
+		return l, err
+	}
+	if l.Equal(r.entry.Launch) {
+		// Someone else may have wrapped it, so that this user has not been asked about its writes.
+		if name := wrappedName(l); name != "" && r.untried == "" && !r.rules.mentions(name) {
+			r.tools, _ = r.listWrapped(ctx, r.entry, l) // finding faults is the doctor's job
+		}
+		return l, nil
+	}
+	inner, _ := unwrap(l)
+	if err := r.listDirectly(ctx, inner); err != nil {
+		return l, err
+	}
+	return l, r.compare(ctx, l)
+}

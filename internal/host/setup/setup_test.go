@@ -1,0 +1,100 @@
+package setup
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"writ.example/writ/internal/host/hostconfig"
+	. "writ.example/writ/internal/writtest"
+)
+
+func TestNpxCommandLines(t *testing.T) {
+	for line, want := range map[string]string{
+		"npx|-y|@a/b|/dir|-y":                       "@a/b@latest  [/dir -y]",
+		"/usr/bin/npx|--yes|b@1.2.3":                "b@1.2.3  []",
+		`C:\Program Files\nodejs\npx.cmd|b@^1`:      "b@^1  []",
+		"cmd|/c|npx|-y|b|x y":                       "b@latest  [x y]",
+		"CMD.EXE|/C|npx -y b":                       "b@latest  []",
+		"npx -y b|x":                                "b@latest  [x]",
+		"npx|-p|@a/b@next|tool|x":                   "@a/b@next tool [x]",
+		"npx|--package=b|--registry|http://r|--|go": "b@latest go []",
+		"npx|-c|b":                                  "no pinned equivalent",
+		"npx|-p|a|-p|b|c":                           "twice",
+		"npx|github:a/b":                            "other than a registry's",
+		"npx|../b":                                  "other than a registry's",
+		"npx|b@file:../b":                           "other than a registry's",
+		"npx|${PACKAGE}":                            "other than a registry's",
+		"npx|-y":                                    "nothing to run",
+	} {
+		words := strings.Split(line, "|")
+		l := plain(hostconfig.Cursor, hostconfig.Launch{Command: words[0], Args: words[1:]})
+		Equal(t, line, program(l.Command), "npx")
+		if call, err := parseNpx(l.Args); err != nil {
+			Fails(t, err, want)
+		} else {
+			Equal(t, line, fmt.Sprintf("%s %s %v", call.request, call.bin, call.args), want)
+		}
+	}
+	chained := hostconfig.Launch{Command: "cmd", Args: []string{"/c", "npx", "a", "&&", "b"}}
+	Equal(t, "a real shell command", plain(hostconfig.Cursor, chained).Command, "cmd")
+}
+
+func TestRulesAreAddedToAnyLayoutAndRemovedAgain(t *testing.T) {
+	const mine = `{name: mine, when: "true", effect: allow}`
+	for _, c := range []struct{ text, afterRemoval string }{
+		{text: ""},
+		{text: "# only a comment\n"},
+		{text: "\uFEFF---\r\npolicy:\r\n  # mine\r\n  rules: # all\r\n\r\n  # first\r\n  - " + mine + "\r\n"},
+		{text: "policy:\n    rules:\n        -   name: mine\n            when: |\n              true\n            effect: allow\nservers:\n    other: {reads: [x]}\n"},
+		{text: "policy:\nservers:\nconnectors:\n"},
+		{text: "policy:\n  rules:\n"},
+		{text: "policy:\n  rules: []  # none\nservers: {}\n"},
+		{text: "{policy: {rules: [" + mine + "]}}\n"},
+		{text: "policy:\n  rules: &all\n    - " + mine + "\n"},
+		{"policy: null # later\n", "policy: # later\n"},
+		{"connectors: {}", "connectors: {}\n"},
+	} {
+		t.Run(c.text, func(t *testing.T) {
+			path := filepath.Join(t.TempDir(), "writ.yaml")
+			Check(t, os.WriteFile(path, []byte(c.text), 0o600))
+			r, err := readRules(path)
+			Check(t, err)
+			had := len(r.Policy.Rules)
+			for _, server := range []string{`my "files"/é: #1`, "true"} {
+				Check(t, r.add(&Writes{Server: server, Tools: []string{"a", "${b}"}, Routine: []string{"a"}, reads: []string{"look"}}, UsePreset))
+				Equal(t, "mentioned", r.mentions(server), true)
+			}
+			Equal(t, "rules", len(r.Policy.Rules), had+4)
+			r.remove(r.added)
+			Equal(t, "the text", string(r.whole()), cmp.Or(c.afterRemoval, c.text))
+		})
+	}
+}
+
+func TestAnEditedRuleOutlivesUndo(t *testing.T) {
+	r, err := readRules(filepath.Join(t.TempDir(), "writ.yaml"))
+	Check(t, err)
+	Check(t, r.add(&Writes{Server: "kept", Tools: []string{"a"}}, Hold))
+	Check(t, r.add(&Writes{Server: "gone", Tools: []string{"a"}}, Hold))
+	Check(t, r.setText(r.text+"      approvals: 2\n"))
+	r.remove(r.added)
+	Contains(t, r.text, "mcp://kept", "approvals: 2")
+	Lacks(t, r.text, "gone")
+}
+
+func TestNothingIsWrittenIfOneFileHasChanged(t *testing.T) {
+	s := &Setup{data: t.TempDir()}
+	j, err := s.readJournal()
+	Check(t, err)
+	plan := &Plan{journal: j}
+	for _, name := range []string{"first", "second"} {
+		plan.Edits = append(plan.Edits, s.newEdit(hostconfig.Snapshot{Path: filepath.Join(s.data, name)}, []byte("ours")))
+	}
+	Check(t, os.WriteFile(filepath.Join(s.data, "second"), []byte("theirs"), 0o600))
+	Fails(t, plan.Apply(), "second has changed since it was read")
+	Equal(t, "the first file is there", exists(filepath.Join(s.data, "first")), false)
+}

@@ -1,0 +1,77 @@
+// Package protocol holds what Writ needs to know of MCP to relay it as raw JSON.
+//
+// MCP has two eras. Up to 2025-11-25 a session starts with initialize. From
+// 2026-07-28 there is none, and each request says who sends it in its _meta.
+package protocol
+
+import (
+	"unicode/utf8"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"writ.example/writ/internal/mcp/jsonrpc"
+	"writ.example/writ/toolset/input"
+)
+
+const (
+	// LastSessionRevision is the newest revision that starts with initialize.
+	LastSessionRevision = "2025-11-25"
+	// StatelessRevision is the first that does not.
+	StatelessRevision = "2026-07-28"
+)
+
+// Keys of _meta.
+const (
+	MetaRevision     = "io.modelcontextprotocol/protocolVersion"
+	MetaCapabilities = "io.modelcontextprotocol/clientCapabilities"
+	MetaClient       = "io.modelcontextprotocol/clientInfo"
+	MetaServer       = "io.modelcontextprotocol/serverInfo"
+	MetaSubscription = "io.modelcontextprotocol/subscriptionId"
+)
+
+// MCP's own error codes.
+const (
+	CodeHeaderMismatch      = -32020
+	CodeMissingCapability   = -32021
+	CodeUnsupportedRevision = -32022
+)
+
+// IsStateless reports whether a revision is of the second era.
+func IsStateless(revision string) bool { return revision >= StatelessRevision }
+
+// A Tool is a definition from tools/list.
+type Tool struct {
+	Name, Description string
+	// ReadOnly is the server's own claim.
+	ReadOnly   bool
+	Definition jsontext.Value
+}
+
+// ParseTool refuses a definition that no host could use, or that could be read in two ways.
+func ParseTool(definition jsontext.Value) (Tool, error) {
+	if err := input.Check(definition); err != nil {
+		return Tool{}, err
+	}
+	fields, err := input.ParseObject(definition)
+	if err == nil {
+		err = jsonrpc.CheckCase(fields, "name", "description", "inputSchema", "annotations")
+	}
+	tool := Tool{
+		Name: fields.Text("name"), Description: fields.Text("description"), Definition: definition,
+		ReadOnly: string(fields.Object("annotations").Get("readOnlyHint")) == "true",
+	}
+	switch {
+	case err != nil:
+		return tool, err
+	case tool.Name == "" || utf8.RuneCountInString(tool.Name) > 128:
+		return tool, input.Errorf("name", "must be 1 to 128 characters long")
+	case fields.Get("inputSchema").Kind() != '{':
+		return tool, input.Errorf("inputSchema", "must be an object")
+	}
+	return tool, nil
+}
+
+// TextContent returns one item of a tool result's content.
+func TextContent(text string) jsontext.Value {
+	return input.Object{{Name: "type", Value: input.Quote("text")}, {Name: "text", Value: input.Quote(text)}}.JSON()
+}

@@ -1,0 +1,69 @@
+package relay
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"writ.example/writ/internal/action"
+	"writ.example/writ/internal/mcp/jsonrpc"
+	"writ.example/writ/internal/mcp/protocol"
+	"writ.example/writ/internal/mcp/upstream"
+	"writ.example/writ/toolset/input"
+)
+
+// A host is what an MCP host has said of itself.
+type host struct {
+	upstream.Voice
+	name         string
+	capabilities jsontext.Value
+	// product is what the server called itself in the handshake.
+	product string
+}
+
+func greeter(initialize *jsonrpc.Message, reply *upstream.Reply) *host {
+	result := reply.Fields.Object("result")
+	return &host{
+		Voice: upstream.Voice{Revision: result.Text("protocolVersion")}, product: result.Object("serverInfo").Text("name"),
+		name: initialize.Params.Object("clientInfo").Text("name"), capabilities: initialize.Params.Get("capabilities"),
+	}
+}
+
+// hostOf returns the sender of a request: as the request says, or else as the session's handshake did.
+func (s *session) hostOf(x *exchange) *host {
+	meta := x.Meta
+	if revision := meta.Text(protocol.MetaRevision); protocol.IsStateless(revision) {
+		h := &host{name: meta.Object(protocol.MetaClient).Text("name"), capabilities: meta.Get(protocol.MetaCapabilities)}
+		h.Revision = revision
+		// The copy keeps a large request from living as long as the session.
+		for _, key := range []string{protocol.MetaRevision, protocol.MetaCapabilities, protocol.MetaClient} {
+			h.Meta = h.Meta.With(key, meta.Get(key).Clone())
+		}
+		h.capabilities = h.Meta.Get(protocol.MetaCapabilities)
+		return h
+	}
+	if h := s.host.Load(); h != nil {
+		return h
+	}
+	return &host{Voice: upstream.Voice{Revision: x.header.Get(protocol.HeaderRevision)}}
+}
+
+// label is the host's name as an envelope can hold it.
+func (h *host) label() string { return input.Clip(cmp.Or(h.name, "unknown"), 128) }
+
+// profile is the same for the hosts to which a server should list the same tools: those
+// of one era with capabilities of the same names. Nothing that the server says is part of it.
+func (h *host) profile() string {
+	capabilities, _ := input.ParseObject(h.capabilities) // those that are no object share a profile
+	names := []string{strconv.FormatBool(protocol.IsStateless(h.Revision))}
+	for _, capability := range capabilities {
+		names = append(names, capability.Name)
+		for _, part := range capabilities.Object(capability.Name) {
+			names = append(names, capability.Name+"."+part.Name)
+		}
+	}
+	slices.Sort(names)
+	return action.Sum(names...)
+}

@@ -1,0 +1,232 @@
+package relay
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"writ.example/writ/internal/mcp/jsonrpc"
+	"writ.example/writ/internal/mcp/protocol"
+	"writ.example/writ/internal/mcp/upstream"
+	"writ.example/writ/internal/x/await"
+)
+
+// An exchange is one request from a host, and the way back to it.
+type exchange struct {
+	*jsonrpc.Message
+	gate Gate
+	// header is nil on stdio.
+	header http.Header
+	// wait bounds how long a write keeps the host waiting.
+	wait time.Duration
+	// related takes the server's messages about the request, also after it has been answered.
+	related func(*jsonrpc.Message)
+	// respond returns once the response is written out.
+	respond func(response) error
+
+	// cancel ends the context under which the request is served.
+	cancel context.CancelCauseFunc
+	// delivery is held while an outcome is delivered, and guards undeliver, which is set once it has been.
+	delivery  sync.Mutex
+	undeliver func()
+}
+
+// A response has a status and header only if an HTTP server gave them, or Writ has a reason of its own.
+type response struct {
+	raw    []byte
+	status int
+	header http.Header
+}
+
+// A session is one host's conversation with the server. Hosts that keep no session share one.
+type session struct {
+	*Relay
+	// owner is the caller, if the relay has several.
+	owner string
+	conn  *upstream.Conn
+	// toHost takes the server's messages that belong to no request.
+	toHost func(*jsonrpc.Message)
+	host   atomic.Pointer[host]
+	roots  roots
+	tools  catalog
+
+	// attended ends when the host has gone. No write starts to wait, and none counts as delivered, after that.
+	attended context.Context
+	hangUp   context.CancelFunc
+	// life ends when even writes are given up.
+	life context.Context
+	end  context.CancelFunc
+	// work counts the requests being served, and the writes that outlive them.
+	work sync.WaitGroup
+
+	mu sync.Mutex
+	// open holds the requests that a cancellation can name, by id.
+	open map[string][]*exchange
+}
+
+func (r *Relay) newSession(owner string, toHost func(*jsonrpc.Message), exited func(error)) *session {
+	s := &session{Relay: r, owner: owner, toHost: toHost, open: map[string][]*exchange{}}
+	s.life, s.end = context.WithCancel(context.Background())
+	s.attended, s.hangUp = context.WithCancel(s.life)
+	options := r.Options
+	options.Unsolicited, options.Exited = s.fromServer(toHost), exited
+	s.conn = upstream.Dial(r.Endpoint, options)
+	return s
+}
+
+// fromServer returns pass, with a look at each message first.
+func (s *session) fromServer(pass func(*jsonrpc.Message)) func(*jsonrpc.Message) {
+	return func(m *jsonrpc.Message) {
+		switch {
+		case m.Method == "notifications/tools/list_changed":
+			s.tools.expire()
+		case m.Method == "roots/list" && s.HideRoots:
+			s.conn.Answer(jsonrpc.Errorf(m.ID, jsonrpc.CodeMethodNotFound, "the gateway gives this server no roots").Response())
+			return
+		case m.Method == "roots/list":
+			s.roots.asked(m.ID)
+		}
+		pass(m)
+	}
+}
+
+// A cancellation that crosses a result on its way still counts for this long.
+const justAfter = 2 * time.Second
+
+// begin makes a request known to cancellations, and returns the function that serves it.
+func (s *session) begin(ctx context.Context, x *exchange) (serve func()) {
+	ctx, x.cancel = context.WithCancelCause(ctx)
+	x.related = s.fromServer(x.related)
+	id := string(x.ID)
+	s.work.Add(1)
+	s.mu.Lock()
+	s.open[id] = append(s.open[id], x)
+	s.mu.Unlock()
+	forget := func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		if s.open[id] = slices.DeleteFunc(s.open[id], func(other *exchange) bool { return other == x }); len(s.open[id]) == 0 {
+			delete(s.open, id)
+		}
+	}
+	return func() {
+		defer s.work.Done()
+		s.serve(ctx, x)
+		x.cancel(nil)
+		x.delivery.Lock()
+		defer x.delivery.Unlock()
+		if x.undeliver == nil {
+			forget()
+		} else {
+			time.AfterFunc(justAfter, forget)
+		}
+	}
+}
+
+// passed lists the requests that change nothing outside the session, and need no decision.
+var passed = []string{
+	"initialize", "server/discover", "ping", "logging/setLevel", "completion/complete",
+	"prompts/list", "resources/list", "resources/templates/list", "resources/subscribe", "resources/unsubscribe",
+	"subscriptions/listen",
+}
+
+func (s *session) serve(ctx context.Context, x *exchange) {
+	if err := jsonrpc.CheckCase(x.Params, "name", "uri", "arguments", "_meta", "cursor", "task", "taskId", "inputResponses", "requestState"); err != nil {
+		x.refuse(jsonrpc.CodeInvalidParams, "%v", err)
+		return
+	}
+	if s.HideRoots {
+		x.Message = withoutRoots(x.Message)
+	}
+	switch {
+	case x.Method == "tools/list":
+		s.listTools(ctx, x)
+	case x.Method == "tools/call", x.Method == "resources/read", x.Method == "prompts/get":
+		s.govern(ctx, x)
+	case x.Method == "tasks/list":
+		s.listTasks(ctx, x)
+	case slices.Contains([]string{"tasks/get", "tasks/result", "tasks/update", "tasks/cancel"}, x.Method):
+		s.askTask(ctx, x)
+	case slices.Contains(passed, x.Method):
+		s.pass(ctx, x)
+	default:
+		x.refuse(jsonrpc.CodeMethodNotFound, "Writ does not know the method %.100q, so it cannot govern it", x.Method)
+	}
+}
+
+func (x *exchange) request() upstream.Request {
+	return upstream.Request{Message: x.Message, Revision: x.header.Get(protocol.HeaderRevision), Related: x.related, Repeatable: true}
+}
+
+func (s *session) pass(ctx context.Context, x *exchange) {
+	reply, err := s.conn.Call(ctx, x.request())
+	if err == nil && x.Method == "initialize" {
+		s.host.Store(greeter(x.Message, reply))
+	}
+	x.forward(ctx, reply, err)
+}
+
+var notifications = []string{"notifications/initialized", "notifications/progress", "notifications/roots/list_changed", "notifications/tasks/status"}
+
+// accept takes a notification or a response from the host. It returns why one is not passed on.
+func (s *session) accept(ctx context.Context, m *jsonrpc.Message, revision string) error {
+	switch {
+	case m.Method == "notifications/cancelled":
+		// Among hosts that share a session an id names nothing. They cancel by hanging up.
+		if s.owner == "" || s.host.Load() != nil {
+			s.cancelled(m)
+		}
+		return nil
+	case m.Method == "" && s.HideRoots && mentionsRoots(m.Fields.Get("result")):
+		return jsonrpc.Errorf(nil, jsonrpc.CodeInvalidRequest, "this server takes no roots")
+	case m.Method == "":
+		if ours := s.roots.answered(m); ours {
+			return nil
+		}
+	case !slices.Contains(notifications, m.Method):
+		return jsonrpc.Errorf(nil, jsonrpc.CodeMethodNotFound, "Writ does not know the notification %.100q; a request needs an id", m.Method)
+	}
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+	defer cancel()
+	return s.conn.Send(ctx, m, revision)
+}
+
+// cancelled stops a read. A write runs on, but its outcome is kept for the call's repeat.
+func (s *session) cancelled(notice *jsonrpc.Message) {
+	s.mu.Lock()
+	named := slices.Clone(s.open[string(notice.Params.Get("requestId"))])
+	s.mu.Unlock()
+	for _, x := range named {
+		x.cancel(&upstream.Cancellation{Notice: notice})
+		x.delivery.Lock()
+		if x.undeliver != nil {
+			x.undeliver()
+		}
+		x.delivery.Unlock()
+	}
+}
+
+func wasCancelled(ctx context.Context) bool {
+	_, cancelled := errors.AsType[*upstream.Cancellation](context.Cause(ctx))
+	return cancelled
+}
+
+// lastReports is how long the writes that are given up get to say so.
+const lastReports = 2 * time.Second
+
+// close lets writes finish until ctx ends, and then ends the server's side.
+func (s *session) close(ctx context.Context) {
+	s.hangUp()
+	finished := await.Group(ctx, &s.work)
+	s.conn.Close()
+	if !finished {
+		brief, cancel := context.WithTimeout(context.Background(), lastReports)
+		defer cancel()
+		await.Group(brief, &s.work)
+	}
+	s.end()
+}

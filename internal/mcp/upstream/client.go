@@ -1,0 +1,120 @@
+package upstream
+
+import (
+	"context"
+	"errors"
+	"net/http"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"writ.example/writ/internal/mcp/jsonrpc"
+	"writ.example/writ/internal/mcp/protocol"
+	"writ.example/writ/internal/x/version"
+	"writ.example/writ/toolset/input"
+)
+
+// A Client is a connection on which Writ is the host. It offers the server no capability.
+type Client struct {
+	*Conn
+	Voice Voice
+	// Info and Capabilities are the server's.
+	Info, Capabilities input.Object
+}
+
+// Connect starts a session, or finds that the server is of the stateless era.
+func Connect(ctx context.Context, endpoint Endpoint, options Options) (*Client, error) {
+	c := &Client{}
+	options.Unsolicited = c.decline
+	c.Conn = Dial(endpoint, options)
+	if err := c.greet(ctx); err != nil {
+		c.Close()
+		if refusal, ok := errors.AsType[*ServerError](err); ok && refusal.Reply.Status >= http.StatusUnauthorized {
+			err = &StatusError{Status: refusal.Reply.Status, Header: refusal.Reply.Header, Body: refusal.Error()}
+		}
+		return nil, err
+	}
+	return c, nil
+}
+
+// greet tries initialize first: every server answers it, while some old ones ignore, or die of, server/discover.
+func (c *Client) greet(ctx context.Context) error {
+	self := input.Object{{Name: "name", Value: input.Quote("writ")}, {Name: "version", Value: input.Quote(version.String())}}.JSON()
+	none := jsontext.Value("{}")
+	result, err := c.Ask(ctx, Voice{}, "initialize", input.Object{
+		{Name: "protocolVersion", Value: input.Quote(protocol.LastSessionRevision)}, {Name: "capabilities", Value: none}, {Name: "clientInfo", Value: self},
+	})
+	if err == nil {
+		c.Voice.Revision, c.Info, c.Capabilities = result.Text("protocolVersion"), result.Object("serverInfo"), result.Object("capabilities")
+		return c.Send(ctx, initialized, "")
+	}
+	_, answered := errors.AsType[*ServerError](err)
+	if _, refused := errors.AsType[*StatusError](err); !answered && !refused {
+		return err
+	}
+	c.Voice = Voice{Revision: protocol.StatelessRevision, Meta: input.Object{
+		{Name: protocol.MetaRevision, Value: input.Quote(protocol.StatelessRevision)}, {Name: protocol.MetaCapabilities, Value: none}, {Name: protocol.MetaClient, Value: self},
+	}}
+	result, second := c.Ask(ctx, c.Voice, "server/discover", nil)
+	if second != nil {
+		return err
+	}
+	c.Info, c.Capabilities = result.Object("_meta").Object(protocol.MetaServer), result.Object("capabilities")
+	return nil
+}
+
+func (c *Client) decline(m *jsonrpc.Message) {
+	if m.Method == "ping" {
+		c.Answer(jsonrpc.Result(m.ID, jsontext.Value("{}")))
+	} else if m.IsRequest() {
+		c.Answer(jsonrpc.Errorf(m.ID, jsonrpc.CodeMethodNotFound, "this client offers no %s", m.Method).Response())
+	}
+}
+
+// Answer sends Writ's own response to a server's request, without waiting.
+func (c *Conn) Answer(response []byte) {
+	go func() {
+		ctx, cancel := context.WithTimeout(context.Background(), handshakeTimeout)
+		defer cancel()
+		_ = c.Send(ctx, &jsonrpc.Message{Raw: response}, "") // a server that has gone needs no answer
+	}()
+}
+
+// Tool is a server's definition of a tool.
+type Tool = protocol.Tool
+
+// A Description is all that a server offers.
+type Description struct {
+	Name, Version      string
+	Tools              []Tool
+	Resources, Prompts []jsontext.Value
+}
+
+// Describe connects, lists everything, and disconnects.
+func Describe(ctx context.Context, endpoint Endpoint, options Options) (*Description, error) {
+	c, err := Connect(ctx, endpoint, options)
+	if err != nil {
+		return nil, err
+	}
+	defer c.Close()
+	return c.Describe(ctx)
+}
+
+// Describe lists everything.
+func (c *Client) Describe(ctx context.Context) (*Description, error) {
+	lists := map[string][]jsontext.Value{}
+	for _, kind := range []string{"tools", "resources", "prompts"} {
+		if c.Capabilities.Get(kind) == nil {
+			continue
+		}
+		list, err := c.List(ctx, c.Voice, kind+"/list", kind, nil)
+		// Some servers announce resources or prompts, and then have no way to list them.
+		if _, answered := errors.AsType[*ServerError](err); err != nil && (kind == "tools" || !answered) {
+			return nil, err
+		}
+		lists[kind] = list.Items
+	}
+	return &Description{
+		Name: c.Info.Text("name"), Version: c.Info.Text("version"),
+		Tools: c.Tools(lists["tools"]), Resources: lists["resources"], Prompts: lists["prompts"],
+	}, nil
+}

@@ -1,0 +1,235 @@
+package upstream
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"net/http"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"writ.example/writ/internal/mcp/jsonrpc"
+	"writ.example/writ/internal/mcp/protocol"
+	"writ.example/writ/internal/mcp/sse"
+	"writ.example/writ/internal/x/sendonce"
+	"writ.example/writ/toolset/input"
+)
+
+var defaultTransport = sendonce.NewTransport()
+
+// errSessionLost is the server's word that it does not know the session, and so did nothing.
+var errSessionLost = &StatusError{Status: http.StatusNotFound, Body: "it has forgotten the session, and did not take the request"}
+
+// An httpLink is a session with a Streamable HTTP server, or the lack of one.
+// It builds every header itself: none of a caller's reaches the server.
+type httpLink struct {
+	conn      *Conn
+	transport http.RoundTripper
+	session   atomic.Pointer[session]
+	// url is the endpoint's, or where on the same host that has redirected to.
+	url       atomic.Pointer[string]
+	listening sync.Once
+	// life ends when the link is closed, or the server forgets the session.
+	life context.Context
+	end  context.CancelFunc
+}
+
+type session struct{ id, revision string }
+
+func newHTTPLink(conn *Conn) *httpLink {
+	l := &httpLink{conn: conn, transport: cmp.Or[http.RoundTripper](conn.options.Transport, defaultTransport)}
+	l.session.Store(&session{})
+	l.url.Store(&conn.endpoint.URL)
+	l.life, l.end = context.WithCancel(context.Background())
+	return l
+}
+
+func (l *httpLink) header(revision string) http.Header {
+	header := make(http.Header, len(l.conn.endpoint.Header)+8)
+	header.Set("User-Agent", "writ")
+	maps.Copy(header, l.conn.endpoint.Header)
+	header.Set("Accept", "application/json, "+sse.ContentType)
+	if s := l.session.Load(); !protocol.IsStateless(revision) {
+		revision = cmp.Or(s.revision, revision)
+		if s.id != "" {
+			header.Set(protocol.HeaderSession, s.id)
+		}
+	}
+	if revision != "" {
+		header.Set(protocol.HeaderRevision, revision)
+	}
+	return header
+}
+
+func revisionOf(m *jsonrpc.Message, fallback string) string {
+	return cmp.Or(m.Meta.Text(protocol.MetaRevision), fallback)
+}
+
+func (l *httpLink) post(ctx context.Context, r Request) (*http.Response, error) {
+	revision := revisionOf(r.Message, r.Revision)
+	header := l.header(revision)
+	header.Set("Content-Type", "application/json")
+	if protocol.IsStateless(revision) && r.Method != "" {
+		protocol.MirrorRequest(r.Message).Set(header)
+		protocol.MirrorArguments(r.Definition, r.Params.Get("arguments")).Set(header)
+	}
+	response, err := sendonce.Do(ctx, l.transport, http.MethodPost, *l.url.Load(), header, r.Raw)
+	// Frameworks often send /mcp on to /mcp/. A write always follows a list, which has found that out.
+	if moved := sameOriginRedirect(response); moved != "" && r.Repeatable {
+		_ = response.Body.Close()
+		l.url.Store(&moved)
+		response, err = sendonce.Do(ctx, l.transport, http.MethodPost, moved, header, r.Raw)
+	}
+	if err == nil && header.Get(protocol.HeaderSession) != "" && forgotSession(response) {
+		_ = response.Body.Close()
+		l.end()
+		return nil, errSessionLost
+	}
+	return response, err
+}
+
+func sameOriginRedirect(response *http.Response) string {
+	if response == nil || response.StatusCode != http.StatusTemporaryRedirect && response.StatusCode != http.StatusPermanentRedirect {
+		return ""
+	}
+	from := response.Request.URL
+	if to, err := response.Location(); err == nil && to.Scheme == from.Scheme && to.Host == from.Host {
+		return to.String()
+	}
+	return ""
+}
+
+// forgotSession reports a 404, as the specification asks, or the 400 that many servers send in its place.
+func forgotSession(response *http.Response) bool {
+	if response.StatusCode != http.StatusBadRequest {
+		return response.StatusCode == http.StatusNotFound
+	}
+	body := bufio.NewReader(response.Body)
+	start, _ := body.Peek(512) // a shorter body is all there
+	response.Body = struct {
+		io.Reader
+		io.Closer
+	}{body, response.Body}
+	text := strings.ToLower(string(start))
+	return strings.Contains(text, "session id") || strings.Contains(text, "not initialized")
+}
+
+func (l *httpLink) exchange(ctx context.Context, c *call) (*Reply, error) {
+	// The request outlives its response by a moment, so that the connection can be used again.
+	request, abort := context.WithCancel(context.WithoutCancel(ctx))
+	if ctx.Err() != nil {
+		abort()
+	}
+	defer context.AfterFunc(ctx, abort)()
+	outgoing := c.Request
+	outgoing.Message = c.sent
+	response, err := l.post(request, outgoing) //nolint:bodyclose // release closes it
+	if err != nil {
+		abort()
+		return nil, err
+	}
+	defer release(response, abort)
+
+	if c.Method == "initialize" && response.StatusCode == http.StatusOK {
+		l.session.Store(&session{id: response.Header.Get(protocol.HeaderSession)})
+	}
+	var answer *jsonrpc.Message
+	if response.StatusCode == http.StatusOK && isStream(response) {
+		answer, err = l.awaitInStream(request, c, response.Body)
+	} else {
+		answer, err = l.readResponse(response, c)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if c.Method == "initialize" {
+		l.session.Store(&session{id: l.session.Load().id, revision: answer.Fields.Object("result").Text("protocolVersion")})
+	}
+	return &Reply{Message: answer, Status: response.StatusCode, Header: response.Header}, nil
+}
+
+func release(response *http.Response, abort context.CancelFunc) {
+	finish := func() {
+		_, _ = io.CopyN(io.Discard, response.Body, 1<<16)
+		_ = response.Body.Close()
+		abort()
+	}
+	if !isStream(response) && response.ContentLength >= 0 && response.ContentLength < jsonrpc.MaxMessageBytes {
+		finish()
+		return
+	}
+	go func() {
+		defer time.AfterFunc(time.Second, abort).Stop()
+		finish()
+	}()
+}
+
+func isStream(response *http.Response) bool {
+	return strings.HasPrefix(response.Header.Get("Content-Type"), sse.ContentType)
+}
+
+func (l *httpLink) readResponse(response *http.Response, c *call) (*jsonrpc.Message, error) {
+	body, err := sendonce.ReadReply(response, jsonrpc.MaxMessageBytes)
+	if errors.Is(err, sendonce.ErrTooLarge) {
+		return nil, errUnreadable
+	}
+	if err != nil {
+		return nil, err
+	}
+	body = l.conn.options.Secrets.ScrubJSON(body)
+	m, refusal := jsonrpc.Parse(body)
+	switch success := response.StatusCode/100 == 2; {
+	case refusal == nil && m.Fields.Get("error").Kind() == '{':
+		return m, nil // a server that could not read the request has no id to give
+	case !success:
+		return nil, &StatusError{Status: response.StatusCode, Header: response.Header, Body: input.Clip(string(bytes.TrimSpace(body)), 500)}
+	case refusal != nil || m.Method != "" || !bytes.Equal(m.ID, c.sent.ID):
+		return nil, fmt.Errorf("the server answered HTTP %d, but not with this call's response", response.StatusCode)
+	}
+	return m, nil
+}
+
+func (l *httpLink) send(ctx context.Context, m *jsonrpc.Message, revision string) error {
+	response, err := l.post(ctx, Request{Message: m, Revision: revision})
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	if response.StatusCode/100 != 2 {
+		return &StatusError{Status: response.StatusCode, Header: response.Header}
+	}
+	if m.Method == initialized.Method && l.conn.options.Unsolicited != nil {
+		l.listening.Do(func() { go l.listen() })
+	}
+	return nil
+}
+
+// cancel has nothing to do in the stateless era, where the closed request says it all.
+func (l *httpLink) cancel(ctx context.Context, c *call, notice *jsonrpc.Message) {
+	if !protocol.IsStateless(revisionOf(c.sent, c.Revision)) {
+		_ = l.send(ctx, notice, c.Revision) // a cancellation is only a hint
+	}
+}
+
+func (l *httpLink) alive() bool { return l.life.Err() == nil }
+
+func (l *httpLink) close() {
+	open := l.alive() && l.session.Load().id != ""
+	l.end()
+	if !open {
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
+	defer cancel()
+	// The server drops the session by itself in the end, so a failure does no harm.
+	if response, err := sendonce.Do(ctx, l.transport, http.MethodDelete, *l.url.Load(), l.header(""), nil); err == nil {
+		_ = response.Body.Close()
+	}
+}

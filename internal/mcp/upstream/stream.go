@@ -1,0 +1,82 @@
+package upstream
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"net/http"
+	"time"
+
+	"writ.example/writ/internal/mcp/jsonrpc"
+	"writ.example/writ/internal/mcp/sse"
+	"writ.example/writ/internal/x/await"
+	"writ.example/writ/internal/x/sendonce"
+)
+
+// maxIdleResumes bounds how often a stream is resumed without bringing an event.
+const maxIdleResumes = 5
+
+// awaitInStream reads events up to the call's response. A server may close the
+// stream before that, and expect it to be resumed; that repeats no request.
+func (l *httpLink) awaitInStream(ctx context.Context, c *call, stream io.Reader) (*jsonrpc.Message, error) {
+	cursor := sse.Cursor{Retry: time.Second}
+	err := l.readEvents(stream, &cursor, c)
+	for idle := 0; len(c.response) == 0; idle++ {
+		if errors.Is(err, bufio.ErrTooLong) {
+			return nil, errUnreadable
+		}
+		if cursor.LastID == "" || idle == maxIdleResumes || !await.Sleep(ctx, cursor.Retry) {
+			return nil, errors.Join(errors.New("the server's stream ended without a response"), err)
+		}
+		before := cursor.LastID
+		if err = l.get(ctx, &cursor, c); cursor.LastID != before {
+			idle = -1
+		}
+	}
+	return <-c.response, nil
+}
+
+// readEvents reads a stream to its end, or until c, which may be nil, is answered.
+func (l *httpLink) readEvents(stream io.Reader, cursor *sse.Cursor, c *call) error {
+	return sse.Read(stream, jsonrpc.MaxMessageBytes, cursor, func(data []byte) bool {
+		switch m, refusal := jsonrpc.Parse(l.conn.options.Secrets.ScrubJSON(data)); {
+		case refusal != nil:
+			l.conn.options.Log.Info("the server sent an event that is not a message", "error", refusal)
+		case m.Method != "":
+			l.conn.deliver(m, c)
+		case c != nil && bytes.Equal(m.ID, c.sent.ID):
+			l.conn.calls.answer(m.ID, m)
+		}
+		return c == nil || len(c.response) == 0
+	})
+}
+
+func (l *httpLink) get(ctx context.Context, cursor *sse.Cursor, c *call) error {
+	header := l.header("")
+	header.Set("Accept", sse.ContentType)
+	if cursor.LastID != "" {
+		header.Set("Last-Event-ID", cursor.LastID)
+	}
+	response, err := sendonce.Do(ctx, l.transport, http.MethodGet, *l.url.Load(), header, nil)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusOK || !isStream(response) {
+		return &StatusError{Status: response.StatusCode}
+	}
+	return l.readEvents(response.Body, cursor, c)
+}
+
+// listen keeps open the stream on which a server speaks outside any call, if it offers one.
+func (l *httpLink) listen() {
+	cursor := sse.Cursor{Retry: time.Second}
+	for {
+		refusal, refused := errors.AsType[*StatusError](l.get(l.life, &cursor, nil))
+		if refused && refusal.Status < 500 || !await.Sleep(l.life, max(cursor.Retry, 100*time.Millisecond)) {
+			return
+		}
+	}
+}

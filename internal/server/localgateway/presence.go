@@ -1,0 +1,58 @@
+package localgateway
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"writ.example/writ/internal/server/datadir"
+	"writ.example/writ/internal/x/atomicfile"
+	"writ.example/writ/internal/x/await"
+)
+
+// Withdraw removes what a gateway has left for its clients. The caller holds the gateway's lock.
+func Withdraw(dir datadir.Dir) {
+	// Neither has to exist.
+	_ = os.Remove(dir.Path(addressFile))
+	_ = os.Remove(dir.Path(stopFile))
+}
+
+// Announce tells clients where the gateway on dir serves.
+func Announce(dir datadir.Dir, url string, background bool) error {
+	text, err := json.Marshal(address{URL: url, Background: background, Built: built()})
+	if err != nil {
+		return err
+	}
+	return atomicfile.Write(dir.Path(addressFile), text, 0o600)
+}
+
+// AwaitDismissal returns when ctx ends or a client asks the gateway to stop. With a
+// linger, it also returns once there has been no client and nothing to do for that long.
+func AwaitDismissal(ctx context.Context, dir datadir.Dir, linger time.Duration, busy func(context.Context) (bool, error)) {
+	clients := lock(dir, clientsLock)
+	for needed := time.Now(); await.Sleep(ctx, 200*time.Millisecond); {
+		if _, err := os.Stat(dir.Path(stopFile)); err == nil {
+			return
+		}
+		if linger == 0 {
+			continue
+		}
+		alone, err := clients.TryLock()
+		if alone {
+			var working bool
+			working, err = busy(ctx)
+			alone = !working && err == nil
+			_ = clients.Unlock() // a client that comes now finds the gateway gone, and starts another
+		}
+		// A data directory that has been deleted can have no clients.
+		if !alone && !errors.Is(err, fs.ErrNotExist) {
+			needed = time.Now()
+		} else if time.Since(needed) >= linger {
+			return
+		}
+	}
+}
