@@ -21,7 +21,13 @@ linters:
         public:
           files: ["**/toolset/**", "**/receipt/**", "!$test"]
           deny:
-            - {pkg: writ.example/writ/internal, desc: public packages import nothing internal}
+            - {pkg: writ.example/writ/internal, desc: public packages import only the small helpers}
+          allow: [writ.example/writ/internal/x]
+          list-mode: lax
+        helpers:
+          files: ["**/internal/**", "!$test"]
+          deny:
+            - {pkg: writ.example/writ/toolset/input, desc: "it is for other programs; use the helpers under internal/x"}
         pure:
           files: ["**/internal/action/**", "**/internal/policy/**", "!$test"]
           deny:

@@ -13,7 +13,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"writ.example/writ/internal/praxa/memory"
-	"writ.example/writ/toolset/input"
+	"writ.example/writ/internal/x/rawjson"
 )
 
 const (
@@ -63,7 +63,7 @@ func (s *site) runMission(chained bool) error {
 	if err != nil {
 		return err
 	}
-	projection, _ := input.ParseObject(created) // without a runId, the next request fails
+	projection, _ := rawjson.ParseObject(created) // without a runId, the next request fails
 	request, err := http.NewRequest(http.MethodGet, s.url+"/v8/missions/"+projection.Text("runId")+"/events", nil)
 	if err != nil {
 		return err

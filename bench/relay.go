@@ -11,7 +11,7 @@ import (
 
 	"writ.example/writ/internal/mcp/jsonrpc"
 	"writ.example/writ/internal/mcp/protocol"
-	"writ.example/writ/toolset/input"
+	"writ.example/writ/internal/x/rawjson"
 )
 
 const (
@@ -21,7 +21,7 @@ const (
 )
 
 // texts are the results of the tool "read", by size.
-var texts = map[string][]byte{"100 B": input.Quote(payload(1)), "1 KB": input.Quote(payload(10)), "10 MB": input.Quote(payload(9e4))}
+var texts = map[string][]byte{"100 B": rawjson.Quote(payload(1)), "1 KB": rawjson.Quote(payload(10)), "10 MB": rawjson.Quote(payload(9e4))}
 
 // manyTools is the path at which the server has a thousand tools.
 const manyTools = "/many"

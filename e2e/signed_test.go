@@ -15,8 +15,8 @@ import (
 	"writ.example/writ/internal/cli/demo/orders"
 	. "writ.example/writ/internal/writtest"
 	"writ.example/writ/internal/writtest/mcptest"
+	"writ.example/writ/internal/x/rawjson"
 	"writ.example/writ/receipt"
-	"writ.example/writ/toolset/input"
 )
 
 func signedRules(approvals int) string {
@@ -140,12 +140,12 @@ func TestASignatureCountsOnlyForItsActionAndItsOwner(t *testing.T) {
 	host := mcptest.NewHTTPHost(t, k.URL+"/mcp", k.Alice.Key)
 	Contains(t, host.Call("commander_action_approve", fmt.Sprintf(
 		`{"runId":%q,"actionDigest":%q,"simulationId":%q,"policySnapshotId":%q,"idempotencyKey":"approve-1","signature":%s}`,
-		a.RunID, good.ActionDigest, good.SimulationID, good.PolicySnapshotID, input.Quote(good.Signature))), "SUCCEEDED")
+		a.RunID, good.ActionDigest, good.SimulationID, good.PolicySnapshotID, rawjson.Quote(good.Signature))), "SUCCEEDED")
 	asked := k.Agent.Post(a, "compensations", k.Agent.Reach(a.RunID, action.Succeeded).Undo.CompensationRequest).Want(202)
 	undo := k.Agent.Get(asked.Text("action.runId")).Action(action.AwaitingApproval)
 	host.Call("commander_action_compensation_approve", fmt.Sprintf(
 		`{"runId":%q,"authorizationId":%q,"actionDigest":%q,"policySnapshotId":%q,"idempotencyKey":"approve-2","signature":%s}`,
-		a.RunID, asked.Text("authorization.id"), undo.ActionDigest, undo.PolicySnapshotID, input.Quote(k.sign(alice, receipt.SSHNamespace, undo).Signature)))
+		a.RunID, asked.Text("authorization.id"), undo.ActionDigest, undo.PolicySnapshotID, rawjson.Quote(k.sign(alice, receipt.SSHNamespace, undo).Signature)))
 	Equal(t, "the undo's approval", k.Agent.Reach(undo.RunID, action.Succeeded).Approvals[0].Method, "ssh")
 }
 

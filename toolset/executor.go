@@ -12,6 +12,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"writ.example/writ/internal/x/rawjson"
 	"writ.example/writ/toolset/input"
 )
 
@@ -114,7 +115,7 @@ func (e *executor) request(arguments []byte) (Request, error) {
 	if err := validate(e.inputSchema, arguments); err != nil {
 		return Request{}, err
 	}
-	body, err := input.ParseObject(arguments)
+	body, err := rawjson.ParseObject(arguments)
 	if err != nil {
 		return Request{}, err
 	}
@@ -157,7 +158,7 @@ func (e *executor) result(body []byte) (Result, error) {
 		return Result{}, err
 	}
 	if structured[0] == '[' {
-		structured = input.Object{{Name: "items", Value: structured}}.JSON()
+		structured = rawjson.Object{{Name: "items", Value: structured}}.JSON()
 	}
 	result := Result{Text: string(text), Structured: structured}
 	switch {

@@ -6,7 +6,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"writ.example/writ/toolset/input"
+	"writ.example/writ/internal/x/rawjson"
 )
 
 // A SchemaAdapter rewrites a JSON Schema for a host that cannot take draft 2020-12. It must not change its argument.
@@ -31,27 +31,27 @@ func (h adaptingHost) AddTool(contract Contract, handle Handler) {
 
 // Draft07 is the [SchemaAdapter] for draft-07. It drops the few keywords that have no equal there.
 func Draft07(schema json.RawMessage) json.RawMessage {
-	adapted, err := input.ParseObject(draft07(jsontext.Value(schema)))
+	adapted, err := rawjson.ParseObject(draft07(jsontext.Value(schema)))
 	if err != nil {
 		return schema // true and false are the same in every draft
 	}
-	return json.RawMessage(adapted.With("$schema", input.Quote("http://json-schema.org/draft-07/schema#")).JSON())
+	return json.RawMessage(adapted.With("$schema", rawjson.Quote("http://json-schema.org/draft-07/schema#")).JSON())
 }
 
 // draft07 goes by keywords, so that a property or a default with a keyword's name is left alone.
 func draft07(schema jsontext.Value) jsontext.Value {
-	keywords, err := input.ParseObject(schema)
+	keywords, err := rawjson.ParseObject(schema)
 	if err != nil {
 		return schema
 	}
-	var out input.Object
+	var out rawjson.Object
 	for _, keyword := range keywords {
 		name, value := keyword.Name, keyword.Value
 		switch name {
 		case "unevaluatedProperties", "unevaluatedItems", "minContains", "maxContains", "$anchor", "$dynamicAnchor", "$dynamicRef":
 			continue
 		case "$ref":
-			value = input.Quote(strings.ReplaceAll(keywords.Text(name), "/$defs/", "/definitions/"))
+			value = rawjson.Quote(strings.ReplaceAll(keywords.Text(name), "/$defs/", "/definitions/"))
 		case "$defs":
 			name, value = "definitions", eachMember(nil, keywords.Object(name))
 		case "dependentRequired", "dependentSchemas":
@@ -74,7 +74,7 @@ func draft07(schema jsontext.Value) jsontext.Value {
 	return out.JSON()
 }
 
-func eachMember(adapted, schemas input.Object) jsontext.Value {
+func eachMember(adapted, schemas rawjson.Object) jsontext.Value {
 	for _, member := range schemas {
 		adapted = adapted.With(member.Name, draft07(member.Value))
 	}
@@ -85,5 +85,5 @@ func eachItem(schemas []jsontext.Value) jsontext.Value {
 	for n, schema := range schemas {
 		schemas[n] = draft07(schema)
 	}
-	return input.Array(schemas...)
+	return rawjson.Array(schemas...)
 }

@@ -12,7 +12,8 @@ import (
 	"sync"
 	"time"
 
-	"writ.example/writ/toolset/input"
+	"writ.example/writ/internal/x/clip"
+	"writ.example/writ/internal/x/rawjson"
 )
 
 // A Token is a short-lived bearer token.
@@ -111,9 +112,9 @@ func (c *Client) exchange(ctx context.Context, scope string) (Token, error) {
 	if err != nil {
 		return Token{}, exchangeError{err}
 	}
-	reply, _ := input.ParseObject(response.Body) // what is not JSON has no known fields
+	reply, _ := rawjson.ParseObject(response.Body) // what is not JSON has no known fields
 	refuse := func(why string) (Token, error) {
-		return Token{}, &TokenError{Scope: scope, Cause: errors.New(input.Clip(why, 500)), refused: true}
+		return Token{}, &TokenError{Scope: scope, Cause: errors.New(clip.Text(why, 500)), refused: true}
 	}
 	switch granted := cmp.Or(reply.Text("scope"), scope); {
 	case response.Status != http.StatusOK:

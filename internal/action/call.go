@@ -5,8 +5,8 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"writ.example/writ/internal/x/invalid"
 	"writ.example/writ/receipt"
-	"writ.example/writ/toolset/input"
 )
 
 // The effect types of what passes through the relay.
@@ -132,7 +132,7 @@ func (r *CallRequest) Validate() error {
 	check.Identifier("answer", r.Answer, 0, 64)
 	check.Identifier("requestState", r.RequestState, 0, 64)
 	if r.Reading != nil && check.Err() == nil {
-		return input.Under(r.Reading.Validate(), "reading")
+		return invalid.Under(r.Reading.Validate(), "reading")
 	}
 	return check.Err()
 }

@@ -7,18 +7,18 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"writ.example/writ/toolset/input"
+	"writ.example/writ/internal/x/invalid"
 )
 
 const identifierAlphabet = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._:-"
 
 // A Checker collects the faults of a request's fields.
-type Checker struct{ issues input.Issues }
+type Checker struct{ issues invalid.Issues }
 
 // That records message unless ok.
 func (c *Checker) That(field string, ok bool, message string) {
 	if !ok {
-		c.issues = append(c.issues, input.Issue{Path: []string{field}, Message: message})
+		c.issues = append(c.issues, invalid.Issue{Path: []string{field}, Message: message})
 	}
 }
 
@@ -50,7 +50,7 @@ func (c *Checker) Object(field string, value *jsontext.Value) {
 	c.That(field, value.Kind() == '{' && value.Format() == nil, "must be a JSON object")
 }
 
-// Err returns the faults as an [input.Issues], or nil.
+// Err returns the faults as an [invalid.Issues], or nil.
 func (c *Checker) Err() error {
 	if len(c.issues) == 0 {
 		return nil

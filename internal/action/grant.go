@@ -4,8 +4,8 @@ import (
 	"slices"
 	"strings"
 
+	"writ.example/writ/internal/x/rawjson"
 	"writ.example/writ/receipt"
-	"writ.example/writ/toolset/input"
 )
 
 // LongestGrant bounds every grant, also one that is for a number of uses.
@@ -69,11 +69,11 @@ func (a *Action) DigestOfArgs(names []string) (string, error) {
 	if len(names) == 0 {
 		return "", nil
 	}
-	args, err := input.ParseObject(a.Envelope.Args)
+	args, err := rawjson.ParseObject(a.Envelope.Args)
 	if err != nil {
 		return "", err
 	}
-	args = slices.DeleteFunc(args, func(arg input.Member) bool {
+	args = slices.DeleteFunc(args, func(arg rawjson.Member) bool {
 		return !slices.ContainsFunc(names, func(name string) bool { return strings.EqualFold(name, arg.Name) })
 	})
 	return receipt.Digest(args.JSON())

@@ -9,7 +9,7 @@ import (
 
 	"writ.example/writ/internal/action"
 	"writ.example/writ/internal/api/wire"
-	"writ.example/writ/toolset/input"
+	"writ.example/writ/internal/x/invalid"
 )
 
 const (
@@ -76,7 +76,7 @@ func (a *API) list(r *request) (int, any, error) {
 	for name := range strings.FieldsFuncSeq(strings.Join(query["state"], ","), func(c rune) bool { return c == ',' }) {
 		state := action.State(strings.ToUpper(name))
 		if !slices.Contains(action.States, state) {
-			return 0, nil, input.Errorf("state", "must be among %v", action.States)
+			return 0, nil, invalid.Errorf("state", "must be among %v", action.States)
 		}
 		if !slices.Contains(states, state) {
 			states = append(states, state)
@@ -84,11 +84,11 @@ func (a *API) list(r *request) (int, any, error) {
 	}
 	before, err := strconv.ParseUint(cmp.Or(query.Get("cursor"), "0"), 10, 63)
 	if err != nil {
-		return 0, nil, input.Errorf("cursor", "must be the nextCursor of an earlier page")
+		return 0, nil, invalid.Errorf("cursor", "must be the nextCursor of an earlier page")
 	}
 	limit, err := strconv.Atoi(cmp.Or(query.Get("limit"), strconv.Itoa(defaultPageSize)))
 	if err != nil || limit < 1 || limit > maxPageSize {
-		return 0, nil, input.Errorf("limit", "must be from 1 to %d", maxPageSize)
+		return 0, nil, invalid.Errorf("limit", "must be from 1 to %d", maxPageSize)
 	}
 
 	page, err := a.gateway.History(r.Context(), r.caller, action.Query{Text: query.Get("q"), States: states, Before: int64(before), Limit: limit})

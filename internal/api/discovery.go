@@ -15,9 +15,10 @@ import (
 	"writ.example/writ/internal/connector/mcpconn"
 	"writ.example/writ/internal/mcp/mcpserver"
 	"writ.example/writ/internal/mcp/upstream"
+	"writ.example/writ/internal/x/invalid"
+	"writ.example/writ/internal/x/rawjson"
 	"writ.example/writ/internal/x/version"
 	"writ.example/writ/toolset/actions"
-	"writ.example/writ/toolset/input"
 )
 
 // These routes have Praetor's shapes, in which an error is a string.
@@ -47,7 +48,7 @@ func (s serverRequest) spec() (_ mcpconn.Config, transport, where string) {
 func plainErrors(handle func(*request) (int, any, error)) func(*request) (int, any, error) {
 	return func(r *request) (int, any, error) {
 		status, body, err := handle(r)
-		if issues, faulty := errors.AsType[input.Issues](err); faulty {
+		if issues, faulty := errors.AsType[invalid.Issues](err); faulty {
 			return http.StatusBadRequest, fields{"error": issues.Error()}, nil
 		}
 		return status, body, err
@@ -96,7 +97,7 @@ func toolSummaries(tools []upstream.Tool) []fields {
 func pick(items []jsontext.Value, first, second string) []fields {
 	picked := make([]fields, len(items))
 	for n, item := range items {
-		object, _ := input.ParseObject(item) // what is no object has no fields
+		object, _ := rawjson.ParseObject(item) // what is no object has no fields
 		picked[n] = fields{first: object.Text(first), second: object.Text(second)}
 	}
 	return picked

@@ -4,7 +4,7 @@ import (
 	"net/http"
 
 	"writ.example/writ/internal/api/wire"
-	"writ.example/writ/toolset/input"
+	"writ.example/writ/internal/x/invalid"
 )
 
 func (a *API) killSwitches(r *request) (int, any, error) {
@@ -18,7 +18,7 @@ func (a *API) setKillSwitch(r *request) (int, any, error) {
 		return 0, nil, err
 	}
 	if change.Enabled == nil {
-		return 0, nil, input.Errorf("enabled", "is required")
+		return 0, nil, invalid.Errorf("enabled", "is required")
 	}
 	set, err := a.gateway.SetKillSwitch(r.caller, r.PathValue("scope"), r.PathValue("value"), *change.Enabled, change.Reason)
 	return http.StatusOK, wire.KillSwitchReply{KillSwitch: set}, err

@@ -16,10 +16,11 @@ import (
 	"writ.example/writ/internal/mcp/jsonrpc"
 	"writ.example/writ/internal/mcp/mcpserver"
 	v8 "writ.example/writ/internal/praxa/v8"
+	"writ.example/writ/internal/x/rawjson"
 	"writ.example/writ/internal/x/version"
+	"writ.example/writ/internal/x/weburl"
 	"writ.example/writ/toolset"
 	"writ.example/writ/toolset/aura"
-	"writ.example/writ/toolset/input"
 )
 
 const (
@@ -27,7 +28,7 @@ const (
 	// codeLimited is in the range that JSON-RPC leaves to servers.
 	codeLimited = -32000
 	// maxMCPBytes leaves room for the message around the largest arguments.
-	maxMCPBytes = input.MaxBytes + maxFrameBytes
+	maxMCPBytes = rawjson.MaxBytes + maxFrameBytes
 )
 
 // mcpRoute is an MCP endpoint. serve writes the response, unless it returns an error.
@@ -62,7 +63,7 @@ func traceIn(body []byte) string {
 	if !bytes.Contains(body, []byte(toolset.TraceKey)) {
 		return ""
 	}
-	message, _ := input.ParseObject(body) // a faulty one is refused later
+	message, _ := rawjson.ParseObject(body) // a faulty one is refused later
 	return message.Object("params").Object("_meta").Text(toolset.TraceKey)
 }
 
@@ -92,7 +93,7 @@ func turnAway(w http.ResponseWriter, refusal *action.Error, body []byte) {
 
 // checkOrigin keeps web pages out, also one whose name has been rebound to this machine.
 func checkOrigin(origin string) error {
-	if u, err := url.Parse(origin); origin != "" && (err != nil || !input.IsLoopback(u.Hostname())) {
+	if u, err := url.Parse(origin); origin != "" && (err != nil || !weburl.IsLoopback(u.Hostname())) {
 		return action.Errorf(action.CodeOriginForbidden, "web pages cannot call this endpoint")
 	}
 	return nil

@@ -11,7 +11,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"writ.example/writ/internal/mcp/jsonrpc"
-	"writ.example/writ/toolset/input"
+	"writ.example/writ/internal/x/rawjson"
 )
 
 // maxFrameBytes bounds a request without its tools' arguments. The SDK decodes all of that, at up to forty times its size.
@@ -30,7 +30,7 @@ func serveMessage(sdk http.Handler, w http.ResponseWriter, r *http.Request, body
 			}
 			batch[n] = aside.take(message).Raw
 		}
-		body = input.Array(batch...)
+		body = rawjson.Array(batch...)
 	} else {
 		message, refusal := jsonrpc.Parse(body)
 		if refusal != nil {
@@ -57,7 +57,7 @@ func serveMessage(sdk http.Handler, w http.ResponseWriter, r *http.Request, body
 	var held recorder
 	sdk.ServeHTTP(&held, r)
 	reply := held.body.Bytes()
-	if fields, err := input.ParseObject(reply); err == nil {
+	if fields, err := rawjson.ParseObject(reply); err == nil {
 		reply = fields.With("id", id).JSON()
 	}
 	writeRaw(w, held.status, reply)

@@ -32,9 +32,9 @@ import (
 	v8 "writ.example/writ/internal/praxa/v8"
 	. "writ.example/writ/internal/writtest"
 	"writ.example/writ/internal/writtest/mcptest"
+	"writ.example/writ/internal/x/rawjson"
 	"writ.example/writ/receipt"
 	"writ.example/writ/toolset/aura"
-	"writ.example/writ/toolset/input"
 )
 
 type node = map[string]any
@@ -102,7 +102,7 @@ func (d *description) conforms(what string, schema node, body string) {
 	}
 	text, err := json.Marshal(schema)
 	Check(d.t, err)
-	compiled, err := input.CompileSchema(text)
+	compiled, err := rawjson.CompileSchema(text)
 	Check(d.t, err)
 	if err := compiled.Validate([]byte(body)); err != nil {
 		d.t.Errorf("%s is not as described: %v\n%.2000s", what, err, body)
@@ -123,7 +123,7 @@ func (d *description) answered(pattern string, r *Response) {
 	case strings.HasSuffix(mediaType, "json"):
 		d.conforms(what, schema, r.Body)
 	default:
-		d.conforms(what, schema, string(input.Quote(r.Body)))
+		d.conforms(what, schema, string(rawjson.Quote(r.Body)))
 	}
 }
 

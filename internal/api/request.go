@@ -14,7 +14,8 @@ import (
 	"writ.example/writ/internal/api/wire"
 	"writ.example/writ/internal/gateway"
 	"writ.example/writ/internal/identity"
-	"writ.example/writ/toolset/input"
+	"writ.example/writ/internal/x/invalid"
+	"writ.example/writ/internal/x/rawjson"
 )
 
 const (
@@ -47,7 +48,7 @@ func (r *request) readPreferences() error {
 	if text := query.Get("wait"); text != "" {
 		var err error
 		if r.wait.For, err = time.ParseDuration(text); err != nil || r.wait.For < 0 {
-			return input.Errorf("wait", "must be a duration such as 30s")
+			return invalid.Errorf("wait", "must be a duration such as 30s")
 		}
 	}
 	r.wait.For = min(r.wait.For, maxWait)
@@ -56,7 +57,7 @@ func (r *request) readPreferences() error {
 	case "settled":
 		r.wait.Until = gateway.Settled
 	default:
-		return input.Errorf("until", `must be "settled"`)
+		return invalid.Errorf("until", `must be "settled"`)
 	}
 	return nil
 }
@@ -64,11 +65,11 @@ func (r *request) readPreferences() error {
 func (r *request) runID() string { return r.PathValue("runId") }
 
 func (r *request) decode(into any) error {
-	body, err := readBody(r.response, r.Request, input.MaxBytes)
+	body, err := readBody(r.response, r.Request, rawjson.MaxBytes)
 	if err != nil {
 		return err
 	}
-	return input.Decode(bytes.TrimPrefix(body, []byte("\uFEFF")), into)
+	return rawjson.Decode(bytes.TrimPrefix(body, []byte("\uFEFF")), into)
 }
 
 func readBody(w http.ResponseWriter, r *http.Request, limit int64) ([]byte, error) {
@@ -97,7 +98,7 @@ func readBody(w http.ResponseWriter, r *http.Request, limit int64) ([]byte, erro
 		return nil, refusal
 	}
 	if err != nil {
-		return nil, input.Errorf("", "the body did not arrive whole: %v", err)
+		return nil, invalid.Errorf("", "the body did not arrive whole: %v", err)
 	}
 	_ = control.SetReadDeadline(time.Time{})
 	return body.Bytes(), nil

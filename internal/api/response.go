@@ -11,7 +11,7 @@ import (
 
 	"writ.example/writ/internal/action"
 	"writ.example/writ/internal/api/wire"
-	"writ.example/writ/toolset/input"
+	"writ.example/writ/internal/x/invalid"
 )
 
 // A refusal that is not listed here is a conflict.
@@ -54,7 +54,7 @@ var statuses = map[action.Code]int{
 // fail is the one place where an error becomes a status.
 func (a *API) fail(w http.ResponseWriter, r *http.Request, err error) {
 	refusal, ok := errors.AsType[*action.Error](err)
-	if issues, faulty := errors.AsType[input.Issues](err); faulty {
+	if issues, faulty := errors.AsType[invalid.Issues](err); faulty {
 		refusal = &action.Error{Code: action.CodeInvalidRequest, Message: issues.Error(), Details: issues}
 	} else if !ok {
 		a.log.Error("cannot serve a request", "route", r.Pattern, "error", err)

@@ -11,8 +11,8 @@ import (
 	"writ.example/writ/internal/action"
 	"writ.example/writ/internal/api/client"
 	"writ.example/writ/internal/api/wire"
+	"writ.example/writ/internal/x/clip"
 	"writ.example/writ/internal/x/terminal"
-	"writ.example/writ/toolset/input"
 )
 
 const defaultListed = 50
@@ -64,8 +64,8 @@ func listActions(cmd *cobra.Command, c *client.Client, states, words, cursor str
 		rows := [][]string{{"RUN", "STATE", "POLICY", "PROPOSER", "DESTINATION", "TOOL", "CREATED", "ARGS"}}
 		for _, a := range page.Actions {
 			rows = append(rows, []string{
-				a.RunID, string(a.State), describeEffect(a.Decision), a.Proposer, input.Clip(a.Envelope.Destination, 40), input.Clip(a.Envelope.Tool, 40),
-				a.CreatedAt.String(), input.Clip(string(a.Envelope.Args), 60),
+				a.RunID, string(a.State), describeEffect(a.Decision), a.Proposer, clip.Text(a.Envelope.Destination, 40), clip.Text(a.Envelope.Tool, 40),
+				a.CreatedAt.String(), clip.Text(string(a.Envelope.Args), 60),
 			})
 		}
 		printTable(out, rows)

@@ -14,10 +14,10 @@ import (
 
 	"writ.example/writ/internal/api/client"
 	"writ.example/writ/internal/identity"
+	"writ.example/writ/internal/x/rawjson"
 	"writ.example/writ/internal/x/terminal"
 	"writ.example/writ/toolset"
 	"writ.example/writ/toolset/aura"
-	"writ.example/writ/toolset/input"
 )
 
 const aboutPraxa = "The aura tools call a Praxa deployment if PRAXA_BASE_URL and PRAXA_ACCESS_TOKEN are set, and WRIT_URL and WRIT_API_KEY are not."
@@ -89,7 +89,7 @@ func probe(cmd *cobra.Command) canaryReport {
 	if cause, _, _ := strings.Cut(result.Text, "\n"); result.IsError {
 		return canaryReport{Failed: failedStage(cause), Error: cause}
 	}
-	answer, _ := input.ParseObject(result.Structured) // the executor has checked it
+	answer, _ := rawjson.ParseObject(result.Structured) // the executor has checked it
 	r := canaryReport{GatewayVersion: answer.Text("gatewayVersion"), ContractVersion: answer.Text("contractVersion")}
 	if r.ContractVersion != aura.ContractVersion {
 		r.Failed, r.Error = "contract", fmt.Sprintf("the answer has contractVersion %.80q, and not %s", r.ContractVersion, aura.ContractVersion)

@@ -20,8 +20,8 @@ import (
 	"writ.example/writ/internal/server/datadir"
 	"writ.example/writ/internal/server/localgateway"
 	"writ.example/writ/internal/store"
+	"writ.example/writ/internal/x/clip"
 	"writ.example/writ/internal/x/terminal"
-	"writ.example/writ/toolset/input"
 )
 
 func consoleCommand() *cobra.Command {
@@ -115,7 +115,7 @@ func consoleAddress(ctx context.Context, url string, data datadir.Dir) (_ string
 	body, err := io.ReadAll(io.LimitReader(response.Body, 1<<10))
 	address := string(body)
 	if err != nil || response.StatusCode != http.StatusOK || !isWebAddress(address) {
-		return "", fmt.Errorf("%s serves no console: HTTP %d: %s", url, response.StatusCode, input.Clip(address, 200))
+		return "", fmt.Errorf("%s serves no console: HTTP %d: %s", url, response.StatusCode, clip.Text(address, 200))
 	}
 	return address, nil
 }

@@ -15,7 +15,7 @@ import (
 	"writ.example/writ/internal/cli/remote"
 	"writ.example/writ/internal/server/datadir"
 	"writ.example/writ/internal/x/terminal"
-	"writ.example/writ/toolset/input"
+	"writ.example/writ/internal/x/weburl"
 )
 
 var errNoRecord = errors.New("no gateway is recorded; writ init --gateway URL records one")
@@ -65,7 +65,7 @@ func logoutCommand() *cobra.Command {
 
 // joinGateway signs in to the gateway at address, and records it with the TLS files that the environment names.
 func joinGateway(ctx context.Context, out io.Writer, address string) error {
-	base, err := input.BaseURL(address, client.AllowsPlainHTTP())
+	base, err := weburl.Base(address, client.AllowsPlainHTTP())
 	if err != nil {
 		return fmt.Errorf("--gateway: %w", client.AdvisePlainHTTP(err))
 	}

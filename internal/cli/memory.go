@@ -15,9 +15,9 @@ import (
 	"writ.example/writ/internal/identity"
 	"writ.example/writ/internal/praxa/memory"
 	v8 "writ.example/writ/internal/praxa/v8"
+	"writ.example/writ/internal/x/rawjson"
 	"writ.example/writ/internal/x/textfile"
 	"writ.example/writ/toolset"
-	"writ.example/writ/toolset/input"
 )
 
 func memoryCommand() *cobra.Command {
@@ -112,7 +112,7 @@ func firstBatch(entries []memory.Entry) []memory.Entry {
 	const escapedByte, longestNumber, otherFields = 6, 25, 3 << 10
 	size := 0
 	for n, entry := range entries {
-		if size += escapedByte*len(entry.Content) + longestNumber*len(entry.Embedding) + otherFields; size > input.MaxBytes || n == memory.MaxBatch {
+		if size += escapedByte*len(entry.Content) + longestNumber*len(entry.Embedding) + otherFields; size > rawjson.MaxBytes || n == memory.MaxBatch {
 			return entries[:n]
 		}
 	}

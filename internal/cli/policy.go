@@ -14,8 +14,9 @@ import (
 	"writ.example/writ/internal/config"
 	"writ.example/writ/internal/identity"
 	"writ.example/writ/internal/policy"
+	"writ.example/writ/internal/x/invalid"
+	"writ.example/writ/internal/x/rawjson"
 	"writ.example/writ/internal/x/terminal"
-	"writ.example/writ/toolset/input"
 )
 
 func policyCommand() *cobra.Command {
@@ -64,8 +65,8 @@ func explainCommand(path *string) *cobra.Command {
 			return err
 		}
 		e.Args, e.IdempotencyKey = []byte(*args), "explained"
-		if err := input.Check(e.Args); err != nil {
-			return input.Under(err, "--args")
+		if err := rawjson.Check(e.Args); err != nil {
+			return invalid.Under(err, "--args")
 		}
 		if err := cmp.Or(completeEnvelope(e, c), e.Validate()); err != nil {
 			return err

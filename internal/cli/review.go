@@ -16,8 +16,9 @@ import (
 	"writ.example/writ/internal/api/client"
 	"writ.example/writ/internal/api/wire"
 	"writ.example/writ/internal/identity"
+	"writ.example/writ/internal/x/invalid"
+	"writ.example/writ/internal/x/rawjson"
 	"writ.example/writ/internal/x/terminal"
-	"writ.example/writ/toolset/input"
 )
 
 // outcomeWait is how long a command waits to tell how the write that it set going ended.
@@ -104,8 +105,8 @@ func resolveCommand() *cobra.Command {
 		resolution := action.Resolution{Outcome: action.State(strings.ToUpper(*outcome)), Reason: *reason}
 		if *result != "" {
 			resolution.Result = []byte(*result)
-			if err := input.Check(resolution.Result); err != nil {
-				return input.Under(err, "--result")
+			if err := rawjson.Check(resolution.Result); err != nil {
+				return invalid.Under(err, "--result")
 			}
 		}
 		a, err := c.Resolve(cmd.Context(), args[0], resolution)

@@ -20,7 +20,7 @@ import (
 	"writ.example/writ/internal/mcp/spawn"
 	"writ.example/writ/internal/mcp/upstream"
 	"writ.example/writ/internal/x/sendonce"
-	"writ.example/writ/toolset/input"
+	"writ.example/writ/internal/x/weburl"
 )
 
 type wrapOptions struct {
@@ -85,7 +85,7 @@ func (o wrapOptions) endpoint(args []string) (_ upstream.Endpoint, name string, 
 	if len(args) > 1 {
 		return upstream.Endpoint{}, "", errors.New("nothing can follow the URL; put flags before it")
 	}
-	u, err := input.ServiceURL(args[0], client.AllowsPlainHTTP())
+	u, err := weburl.Service(args[0], client.AllowsPlainHTTP())
 	if err != nil {
 		return upstream.Endpoint{}, "", fmt.Errorf("the server's address: %w", client.AdvisePlainHTTP(err))
 	}

@@ -12,8 +12,8 @@ import (
 	"writ.example/writ/internal/action"
 	"writ.example/writ/internal/identity"
 	"writ.example/writ/internal/policy"
+	"writ.example/writ/internal/x/invalid"
 	"writ.example/writ/internal/x/yamlfile"
-	"writ.example/writ/toolset/input"
 )
 
 // A Case is a call, and what the rules should say about it.
@@ -69,7 +69,7 @@ func LoadCases(path string) (cases []Case, err error) {
 	for n, entry := range f.Cases {
 		c, err := entry.build()
 		if err != nil {
-			return nil, doc.Locate(input.Under(err, "cases", strconv.Itoa(n)))
+			return nil, doc.Locate(invalid.Under(err, "cases", strconv.Itoa(n)))
 		}
 		c.Line = doc.LineOf([]string{"cases", strconv.Itoa(n)})
 		cases = append(cases, c)

@@ -24,9 +24,9 @@ import (
 	"writ.example/writ/internal/mcp/spawn"
 	"writ.example/writ/internal/notify"
 	"writ.example/writ/internal/policy"
+	"writ.example/writ/internal/x/invalid"
 	"writ.example/writ/internal/x/textfile"
 	"writ.example/writ/internal/x/yamlfile"
-	"writ.example/writ/toolset/input"
 )
 
 // FileName is what the configuration is called.
@@ -143,13 +143,13 @@ func Parse(path string, text []byte) (_ *Config, err error) {
 
 func (c *Config) build(f *file, doc *document) (err error) {
 	if err := f.Mode.Validate(); err != nil {
-		return input.Under(err, "mode")
+		return invalid.Under(err, "mode")
 	}
 	if c.Policy, err = policy.Compile(f.Policy.Rules); err != nil {
-		return input.Under(err, "policy", "rules")
+		return invalid.Under(err, "policy", "rules")
 	}
 	c.Limits, c.MetricsToken = f.Limits, f.Metrics.Token
-	if err := cmp.Or(input.Under(f.Limits.Validate(), "limits"), input.Under(f.Metrics.validate(), "metrics")); err != nil {
+	if err := cmp.Or(invalid.Under(f.Limits.Validate(), "limits"), invalid.Under(f.Metrics.validate(), "metrics")); err != nil {
 		return err
 	}
 	if err := c.addPeoplesSide(f); err != nil {
@@ -162,17 +162,17 @@ func (c *Config) build(f *file, doc *document) (err error) {
 	}
 	for _, name := range slices.Sorted(maps.Keys(f.Servers)) {
 		if c.Servers[name], err = mcpconn.NewSettings(name, f.Servers[name], doc.variables); err != nil {
-			return input.Under(err, "servers", name)
+			return invalid.Under(err, "servers", name)
 		}
 		if err := c.Servers[name].Check(spawn.FromEnvironment()); err != nil {
-			return input.Under(err, "servers", name, "command")
+			return invalid.Under(err, "servers", name, "command")
 		}
 	}
 	if c.Wiring, err = action.DigestOf([]any{f.Connectors, f.Servers}); err != nil {
-		return input.Under(err, "connectors")
+		return invalid.Under(err, "connectors")
 	}
 	c.DiscoveryNetworks, err = f.Discovery.Networks()
-	return input.Under(err, "discovery")
+	return invalid.Under(err, "discovery")
 }
 
 func digest(text []byte) string { return fmt.Sprintf("%x", sha256.Sum256(text)) }

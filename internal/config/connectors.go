@@ -12,8 +12,8 @@ import (
 	"writ.example/writ/internal/connector/githubconn"
 	"writ.example/writ/internal/connector/httpconn"
 	"writ.example/writ/internal/connector/kubeconn"
+	"writ.example/writ/internal/x/invalid"
 	"writ.example/writ/internal/x/yamlfile"
-	"writ.example/writ/toolset/input"
 )
 
 // kinds holds every kind of connector that writ.yaml can name.
@@ -33,7 +33,7 @@ type offering interface {
 type builder func(d *document, name string, settings ast.Node) (offering, error)
 
 // kind returns the builder for a connector whose settings are a C, which has a field for the key "kind".
-// build does no I/O beyond reading local files, and gives a faulty setting as an [input.Issues].
+// build does no I/O beyond reading local files, and gives a faulty setting as an [invalid.Issues].
 func kind[C any, O offering](build func(name string, settings C, variables map[string]string) (O, error)) builder {
 	return func(d *document, name string, node ast.Node) (offering, error) {
 		var settings C
@@ -41,7 +41,7 @@ func kind[C any, O offering](build func(name string, settings C, variables map[s
 			return nil, err
 		}
 		built, err := build(name, settings, d.variables)
-		return built, input.Under(err, "connectors", name)
+		return built, invalid.Under(err, "connectors", name)
 	}
 }
 
@@ -49,7 +49,7 @@ func (c *Config) addConnector(d *document, name string, settings map[string]any)
 	kindName, _ := settings["kind"].(string)
 	build, known := kinds[kindName]
 	if !known {
-		return input.Under(input.Errorf("kind", "must be one of %s", strings.Join(slices.Sorted(maps.Keys(kinds)), ", ")), "connectors", name)
+		return invalid.Under(invalid.Errorf("kind", "must be one of %s", strings.Join(slices.Sorted(maps.Keys(kinds)), ", ")), "connectors", name)
 	}
 	_, all := yamlfile.Child(d.Root, "connectors")
 	_, node := yamlfile.Child(all, name)
@@ -57,5 +57,5 @@ func (c *Config) addConnector(d *document, name string, settings map[string]any)
 	if err != nil {
 		return err
 	}
-	return input.Under(c.Connectors.Add(built, built.Operations()), "connectors", name)
+	return invalid.Under(c.Connectors.Add(built, built.Operations()), "connectors", name)
 }

@@ -3,7 +3,7 @@ package config
 import (
 	"regexp"
 
-	"writ.example/writ/toolset/input"
+	"writ.example/writ/internal/x/invalid"
 )
 
 type metrics struct {
@@ -12,7 +12,7 @@ type metrics struct {
 
 func (m metrics) validate() error {
 	if valid, _ := regexp.MatchString(`^([!-~]{16,})?$`, m.Token); !valid {
-		return input.Errorf("token", "must be at least 16 printable ASCII characters, without spaces")
+		return invalid.Errorf("token", "must be at least 16 printable ASCII characters, without spaces")
 	}
 	return nil
 }

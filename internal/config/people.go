@@ -10,7 +10,7 @@ import (
 
 	"writ.example/writ/internal/action"
 	"writ.example/writ/internal/notify"
-	"writ.example/writ/toolset/input"
+	"writ.example/writ/internal/x/invalid"
 )
 
 // shortestRetention is well past the time for which a repeated call is given an earlier one's result.
@@ -21,30 +21,30 @@ func (c *Config) addPeoplesSide(f *file) (err error) {
 	if c.URL = strings.TrimRight(f.URL, "/"); c.URL != "" {
 		u, err := url.Parse(c.URL)
 		if err != nil || u.Scheme != "https" && u.Scheme != "http" || u.Hostname() == "" || c.URL != u.Scheme+"://"+u.Host {
-			return input.Errorf("url", "must be an address without a path, such as https://writ.example.com")
+			return invalid.Errorf("url", "must be an address without a path, such as https://writ.example.com")
 		}
 	}
 	if c.OIDC = f.OIDC; c.OIDC != nil {
 		if err := c.OIDC.Prepare(c.URL); err != nil {
-			return input.Under(err, "oidc")
+			return invalid.Under(err, "oidc")
 		}
 	}
 	if c.Retention, err = action.ParseDuration(f.Retention, 0); err != nil {
-		return input.Under(err, "retention")
+		return invalid.Under(err, "retention")
 	}
 	if c.Retention != 0 && c.Retention < shortestRetention {
-		return input.Errorf("retention", "must be at least 1h")
+		return invalid.Errorf("retention", "must be at least 1h")
 	}
 	c.Channels = f.Notify
 	for _, name := range slices.Sorted(maps.Keys(c.Channels)) {
 		if err := c.Channels[name].Prepare(); err != nil {
-			return input.Under(err, "notify", name)
+			return invalid.Under(err, "notify", name)
 		}
 	}
 	for n, rule := range f.Policy.Rules {
 		for _, name := range rule.Ask {
 			if c.Channels[name] == nil && name != notify.DesktopName {
-				return input.Under(fmt.Errorf("there is no channel %q under notify", name), "policy", "rules", strconv.Itoa(n), "ask")
+				return invalid.Under(fmt.Errorf("there is no channel %q under notify", name), "policy", "rules", strconv.Itoa(n), "ask")
 			}
 		}
 	}

@@ -9,13 +9,12 @@ import (
 	"strings"
 
 	"github.com/aymanbagabas/go-udiff"
-
 	"github.com/go-json-experiment/json"
-
 	"github.com/go-json-experiment/json/jsontext"
 
 	"writ.example/writ/internal/action"
-	"writ.example/writ/toolset/input"
+	"writ.example/writ/internal/x/clip"
+	"writ.example/writ/internal/x/invalid"
 )
 
 // A Connector carries actions to one outside system. It is safe for concurrent
@@ -25,7 +24,7 @@ type Connector interface {
 	// The same action under the same configuration gives the same plan.
 	// It may read the target, to pin in the plan what the approval is for: if the plan's
 	// Target differs at dispatch, the action needs a fresh approval.
-	// Faulty arguments are an [input.Issues], an operation that it lacks is [NotOffered],
+	// Faulty arguments are an [invalid.Issues], an operation that it lacks is [NotOffered],
 	// and a target that cannot be asked just now is [Unavailable].
 	Validate(ctx context.Context, a *action.Action) (action.Plan, error)
 
@@ -93,7 +92,7 @@ func CheckFixedUndo(hasUndo bool, patch jsontext.Value) error {
 		return ErrNoUndo
 	}
 	if patch != nil && !bytes.Equal(patch, NoPatch) {
-		return input.Errorf("compensationPatch", "must be {}: this undo takes no arguments")
+		return invalid.Errorf("compensationPatch", "must be {}: this undo takes no arguments")
 	}
 	return nil
 }
@@ -114,5 +113,5 @@ const maxDiffBytes = 64 << 10
 
 // Diff returns a preview's diff of a text, or "" if it does not change.
 func Diff(name, before, after string) string {
-	return input.Clip(strings.ToValidUTF8(udiff.Unified(name, name, before, after), "\uFFFD"), maxDiffBytes)
+	return clip.Text(strings.ToValidUTF8(udiff.Unified(name, name, before, after), "\uFFFD"), maxDiffBytes)
 }

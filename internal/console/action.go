@@ -11,9 +11,9 @@ import (
 	"writ.example/writ/internal/gateway"
 	"writ.example/writ/internal/identity"
 	"writ.example/writ/internal/store"
+	"writ.example/writ/internal/x/rawjson"
 	"writ.example/writ/internal/x/terminal"
 	"writ.example/writ/receipt"
-	"writ.example/writ/toolset/input"
 )
 
 // mostSame is how many arguments a grant may name.
@@ -128,7 +128,7 @@ func (c *Console) addApproving(r *request, v *actionView) error {
 			v.CannotApprove = "A rule wants this signed, and you have no passkey here. Get one with writ enrol, or use writ approve --ssh-key."
 		}
 	}
-	args, err := input.ParseObject(v.Envelope.Args)
+	args, err := rawjson.ParseObject(v.Envelope.Args)
 	for _, arg := range args[:min(len(args), mostSame)] {
 		v.ArgNames = append(v.ArgNames, arg.Name)
 	}

@@ -20,7 +20,7 @@ import (
 	"writ.example/writ/internal/identity/sso"
 	"writ.example/writ/internal/praxa/mission"
 	"writ.example/writ/internal/store"
-	"writ.example/writ/toolset/input"
+	"writ.example/writ/internal/x/weburl"
 )
 
 // Path is where the console lives.
@@ -128,7 +128,7 @@ func (c *Console) originOf(r *http.Request) *url.URL {
 	public := c.Gateway.Config().URL
 	own, listening := originIn(cmp.Or(public, c.Listening)), originIn(c.Listening)
 	switch host := asked.Hostname(); {
-	case host != own.Hostname() && host != listening.Hostname() && !input.IsLoopback(host):
+	case host != own.Hostname() && host != listening.Hostname() && !weburl.IsLoopback(host):
 		return nil
 	case public != "": // a proxy may have put the gateway's own address in Host
 		return own

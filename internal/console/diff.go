@@ -46,7 +46,7 @@ func layOutDiff(unified string) *diff {
 		case strings.HasPrefix(text, " "):
 			l, owed = diffLine{"context", "", text[1:]}, owed-2
 		}
-		shown, taken := clip(l.Text, max(room, leastBytes))
+		shown, taken := excerpt(l.Text, max(room, leastBytes))
 		full := len(d.Lines) == shownDiffLines
 		d.Partial, room, l.Text = d.Partial || full || shown != l.Text, room-taken, shown
 		if !full {

@@ -14,8 +14,8 @@ import (
 	"github.com/go-webauthn/webauthn/protocol/webauthncose"
 
 	"writ.example/writ/internal/identity"
+	"writ.example/writ/internal/x/invalid"
 	"writ.example/writ/receipt"
-	"writ.example/writ/toolset/input"
 )
 
 // algorithms are those that a receipt's verifier knows.
@@ -55,7 +55,7 @@ func (c *Console) enrolChallenge(r *request) error {
 	}
 	key, err := invitation.Key(r.field("name"), nil)
 	if err != nil {
-		return input.Under(err)
+		return invalid.Under(err)
 	}
 	// An authenticator that holds anybody's passkey for the role refuses to make another, so it does not serve two names by mistake.
 	taken, err := c.credentials(r, key.Tenant, "", key.Role)
@@ -75,7 +75,7 @@ func (c *Console) enrol(r *request) error {
 	}
 	passkey, err := r.createdPasskey(derived("challenge", secret))
 	if err != nil {
-		return input.Errorf("", "the passkey is refused: %v", err)
+		return invalid.Errorf("", "the passkey is refused: %v", err)
 	}
 	key, err := c.Store.EnrolPasskey(secret, r.field("name"), passkey)
 	if err != nil {

@@ -5,8 +5,8 @@ import (
 	"net/url"
 	"strconv"
 
+	"writ.example/writ/internal/x/invalid"
 	"writ.example/writ/receipt"
-	"writ.example/writ/toolset/input"
 )
 
 func (c *Console) grants(r *request) error {
@@ -29,16 +29,16 @@ func (r *request) grantTerms() (_ *receipt.GrantTerms, err error) {
 	}
 	var terms receipt.GrantTerms
 	if terms.Seconds, err = strconv.ParseInt(r.field("seconds"), 10, 64); err != nil {
-		return nil, input.Errorf("seconds", "must be a whole number")
+		return nil, invalid.Errorf("seconds", "must be a whole number")
 	}
 	// To the gateway zero is any number, which nobody who types it means.
 	if terms.Uses, err = strconv.ParseInt(cmp.Or(r.field("uses"), "0"), 10, 64); err != nil || terms.Uses < 1 && r.field("uses") != "" {
-		return nil, input.Errorf("uses", "must be a whole number from 1, or empty for any number")
+		return nil, invalid.Errorf("uses", "must be a whole number from 1, or empty for any number")
 	}
 	for _, escaped := range r.PostForm["same"] {
 		name, err := url.QueryUnescape(escaped)
 		if err != nil {
-			return nil, input.Under(err, "same")
+			return nil, invalid.Under(err, "same")
 		}
 		terms.Same = append(terms.Same, name)
 	}

@@ -15,8 +15,8 @@ import (
 	"writ.example/writ/internal/action"
 	"writ.example/writ/internal/identity"
 	"writ.example/writ/internal/praxa/mission"
+	"writ.example/writ/internal/x/invalid"
 	"writ.example/writ/internal/x/terminal"
-	"writ.example/writ/toolset/input"
 )
 
 const (
@@ -74,7 +74,7 @@ func (r *request) readForm() error {
 	_ = http.NewResponseController(r.response).SetReadDeadline(time.Now().Add(formTimeout)) // every real connection has deadlines
 	r.Body = http.MaxBytesReader(r.response, r.Body, maxFormBytes)
 	if err := r.ParseForm(); err != nil {
-		return input.Errorf("", "the form is malformed, or over the limit of 1 MiB")
+		return invalid.Errorf("", "the form is malformed, or over the limit of 1 MiB")
 	}
 	return nil
 }
@@ -96,7 +96,7 @@ func (r *request) runID() string { return r.PathValue("runId") }
 func (r *request) before() (int64, error) {
 	before, err := strconv.ParseUint(cmp.Or(r.FormValue("before"), "0"), 10, 63)
 	if err != nil {
-		return 0, input.Errorf("before", "must be from the link of an earlier page")
+		return 0, invalid.Errorf("before", "must be from the link of an earlier page")
 	}
 	return int64(before), nil
 }
@@ -155,7 +155,7 @@ func (c *Console) explain(r *request, err error) (status int, message string) {
 	if refusal, ok := errors.AsType[*action.Error](err); ok {
 		return cmp.Or(statuses[refusal.Code], http.StatusConflict), sentence(refusal.Message)
 	}
-	if issues, ok := errors.AsType[input.Issues](err); ok {
+	if issues, ok := errors.AsType[invalid.Issues](err); ok {
 		return http.StatusBadRequest, sentence(issues.Error())
 	}
 	c.Log.Error("the console cannot serve a request", "route", r.Pattern, "error", err)

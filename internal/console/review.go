@@ -7,8 +7,9 @@ import (
 	"writ.example/writ/internal/action"
 	"writ.example/writ/internal/api/wire"
 	"writ.example/writ/internal/identity"
+	"writ.example/writ/internal/x/invalid"
+	"writ.example/writ/internal/x/rawjson"
 	"writ.example/writ/receipt"
-	"writ.example/writ/toolset/input"
 )
 
 // binding comes from the page, so that a person says yes to what they were shown, and not to what is stored by now.
@@ -78,8 +79,8 @@ func (c *Console) resolve(r *request) error {
 	resolution := action.Resolution{Outcome: action.State(r.field("outcome")), Reason: r.field("reason")}
 	if result := r.field("result"); result != "" {
 		resolution.Result = []byte(result)
-		if err := input.Check(resolution.Result); err != nil {
-			return input.Under(err, "result")
+		if err := rawjson.Check(resolution.Result); err != nil {
+			return invalid.Under(err, "result")
 		}
 	}
 	return r.changed(c.Gateway.Resolve(r.Context(), r.caller, r.runID(), resolution))

@@ -8,7 +8,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"writ.example/writ/internal/action"
-	"writ.example/writ/toolset/input"
+	"writ.example/writ/internal/x/clip"
 )
 
 // A standing is a state in a person's words. Its Tone, which is good, bad, waiting, busy or quiet, gives the colour.
@@ -65,13 +65,13 @@ func headline(a *action.Action) string {
 		if value, err = dec.ReadValue(); err != nil {
 			break
 		}
-		arg += input.Clip(string(value[:min(len(value), argRoom+1)]), argRoom)
+		arg += clip.Text(string(value[:min(len(value), argRoom+1)]), argRoom)
 		args, size = append(args, arg), size+len(arg)
 	}
 	if a.IsCompensation() || args == nil {
-		return input.Clip(a.Preview.Summary, room)
+		return clip.Text(a.Preview.Summary, room)
 	}
-	return input.Clip(strings.Join(args, ", "), room)
+	return clip.Text(strings.Join(args, ", "), room)
 }
 
 var missionTones = map[string]string{

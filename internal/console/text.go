@@ -8,8 +8,8 @@ import (
 	"unicode/utf8"
 
 	"writ.example/writ/internal/action"
+	"writ.example/writ/internal/x/clip"
 	"writ.example/writ/internal/x/terminal"
-	"writ.example/writ/toolset/input"
 )
 
 // line returns others' text for a page. What would hide or change direction is shown by its code point, and the rest cannot reorder its neighbours.
@@ -39,8 +39,8 @@ func isHidden(r rune) bool { return (r < ' ' || r > '~') && terminal.Line(string
 // markBytes is the room that a marked character takes. A browser hangs on a page of a million marks.
 const markBytes = 16
 
-// clip returns as much of a text as fits in room, and the room that it takes.
-func clip(text string, room int) (shown string, taken int) {
+// excerpt returns as much of a text as fits in room, and the room that it takes.
+func excerpt(text string, room int) (shown string, taken int) {
 	for at, r := range text {
 		size := utf8.RuneLen(r)
 		if r != '\n' && r != '\t' && isHidden(r) {
@@ -54,11 +54,11 @@ func clip(text string, room int) (shown string, taken int) {
 	return text, taken
 }
 
-// cutMark ends a text that [clip] or [input.Clip] has cut.
+// cutMark ends a text that [clip] or [clip.Text] has cut.
 const cutMark = "…"
 
 // label returns others' text for a place that takes no markup, such as a title or a drawing.
-func label(limit int, text string) string { return input.Clip(terminal.Line(text), limit) }
+func label(limit int, text string) string { return clip.Text(terminal.Line(text), limit) }
 
 // sentence returns one of Writ's own messages as a page shows it.
 func sentence(message string) string {

@@ -120,7 +120,7 @@ func (d *document) setText(v *value, whole string) {
 
 // fit returns as much of a text as there is room for.
 func (d *document) fit(whole string) string {
-	text, taken := clip(whole, max(shownBytes-d.bytes, leastBytes))
+	text, taken := excerpt(whole, max(shownBytes-d.bytes, leastBytes))
 	d.bytes += taken
 	d.Partial = d.Partial || text != whole
 	d.Unseen = d.Unseen || strings.ContainsFunc(text, func(r rune) bool { return isHidden(r) && !strings.ContainsRune("\r\n\t", r) })

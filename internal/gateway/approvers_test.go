@@ -8,7 +8,7 @@ import (
 	"writ.example/writ/internal/gateway"
 	"writ.example/writ/internal/identity"
 	. "writ.example/writ/internal/writtest"
-	"writ.example/writ/toolset/input"
+	"writ.example/writ/internal/x/rawjson"
 )
 
 func profile(t *testing.T, g *Gateway, name, owner string, groups ...string) {
@@ -73,7 +73,7 @@ func TestAKeyThatIsRevokedWhileItsRequestIsOnItsWaySendsNothing(t *testing.T) {
 	keys, err := g.Store.RevokeKeys(identity.DefaultTenant, "agent")
 	Check(t, err)
 	var envelope action.Envelope
-	Check(t, input.Decode([]byte(Order("order-0002", 5)), &envelope))
+	Check(t, rawjson.Decode([]byte(Order("order-0002", 5)), &envelope))
 	_, _, err = g.Gateway.Propose(t.Context(), keys[0].Caller(), envelope, gateway.Wait{For: Patience})
 	Fails(t, err, "has been revoked")
 	g.WantOrders(1)

@@ -11,7 +11,7 @@ import (
 	"writ.example/writ/internal/connector"
 	"writ.example/writ/internal/identity"
 	"writ.example/writ/internal/store"
-	"writ.example/writ/toolset/input"
+	"writ.example/writ/internal/x/invalid"
 )
 
 // errOvertaken means that another request for the same undo was recorded first.
@@ -95,7 +95,7 @@ func (g *Gateway) planUndo(c *config.Config, caller identity.Caller, forward *ac
 		return nil, nil, action.Errorf(action.CodeForwardInvalid, "%v", err)
 	}
 	undo, plan, err := performer.Compensate(forward, r.Patch)
-	if _, faultyPatch := errors.AsType[input.Issues](err); faultyPatch {
+	if _, faultyPatch := errors.AsType[invalid.Issues](err); faultyPatch {
 		return nil, nil, err
 	}
 	switch {

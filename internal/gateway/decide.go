@@ -15,8 +15,8 @@ import (
 	"writ.example/writ/internal/identity"
 	"writ.example/writ/internal/policy"
 	"writ.example/writ/internal/store"
+	"writ.example/writ/internal/x/invalid"
 	"writ.example/writ/toolset"
-	"writ.example/writ/toolset/input"
 )
 
 // Simulate says what would become of a proposal. The decision is logged; no action is stored.
@@ -178,7 +178,7 @@ func (g *Gateway) reassess(ctx context.Context, stored *action.Action) (_ *actio
 	} else if err = checkDigest(&a); err == nil {
 		performer, err = g.appraise(ctx, &a)
 	}
-	_, faulty := errors.AsType[input.Issues](err)
+	_, faulty := errors.AsType[invalid.Issues](err)
 	_, notOffered := errors.AsType[connector.NotOffered](err)
 	if refusal, ok := errors.AsType[*action.Error](err); faulty || notOffered || ok && refusal.Code != action.CodeServerUnavailable {
 		a.Decision, err = unavailable(g.config.Load(), err), nil

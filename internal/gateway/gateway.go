@@ -2,7 +2,7 @@
 // dispatches, settles, reconciles and compensates actions.
 //
 // Each exported method takes the caller, checks its scope, and returns a
-// refusal as an [*action.Error] or, for a faulty field, [input.Issues].
+// refusal as an [*action.Error] or, for a faulty field, [invalid.Issues].
 // write.go holds the main path, in order, and call.go that of a relayed call.
 package gateway
 

@@ -13,8 +13,9 @@ import (
 	"writ.example/writ/internal/evidence"
 	"writ.example/writ/internal/identity"
 	"writ.example/writ/internal/store"
+	"writ.example/writ/internal/x/invalid"
+	"writ.example/writ/internal/x/rawjson"
 	"writ.example/writ/receipt"
-	"writ.example/writ/toolset/input"
 )
 
 // draftGrant does the part of giving a grant that needs the action's arguments. With no terms it returns nil.
@@ -26,10 +27,10 @@ func (g *Gateway) draftGrant(ctx context.Context, caller identity.Caller, runID 
 	if err != nil || a.State != action.AwaitingApproval {
 		return nil, cmp.Or[error](err, action.Errorf(action.CodeAlreadyReviewed, "a grant can come only from an action that waits for approval"))
 	}
-	args, _ := input.ParseObject(a.Envelope.Args) // a stored action's are an object
+	args, _ := rawjson.ParseObject(a.Envelope.Args) // a stored action's are an object
 	for _, name := range terms.Same {
 		if args.Get(name) == nil {
-			return nil, input.Errorf("grant.same", "this call has no argument %.80q", name)
+			return nil, invalid.Errorf("grant.same", "this call has no argument %.80q", name)
 		}
 	}
 	grant := &action.Grant{ID: "grant_" + strings.ToLower(rand.Text()), Tenant: a.Tenant, Proposer: a.Proposer, Tool: a.Envelope.Tool, Destination: a.Envelope.Destination}

@@ -7,7 +7,7 @@ import (
 
 	"writ.example/writ/internal/action"
 	"writ.example/writ/internal/store"
-	"writ.example/writ/toolset/input"
+	"writ.example/writ/internal/x/clip"
 )
 
 // callOperation is [Runner.Call] for a connector's operation. It has no key, like any
@@ -23,7 +23,7 @@ func (r Runner) callOperation(ctx context.Context, fresh *action.Action, request
 		performer, fault := r.g.assess(ctx, fresh)
 		if request.RunID != "" {
 			// A reload has pointed the tool elsewhere. One call must not make two writes.
-			fault = action.Errorf(action.CodeDenied, "the tool has changed while this call waited for %s", input.Clip(request.RunID, 128))
+			fault = action.Errorf(action.CodeDenied, "the tool has changed while this call waited for %s", clip.Text(request.RunID, 128))
 		}
 		err = r.g.submit(ctx, fresh, performer, func(tx *store.Tx) (isNew bool, err error) {
 			if a, err = earlierCall(tx, fresh, request); err != nil || a == nil {

@@ -15,7 +15,7 @@ import (
 	"writ.example/writ/internal/identity"
 	"writ.example/writ/internal/mcp/upstream"
 	"writ.example/writ/internal/store"
-	"writ.example/writ/toolset/input"
+	"writ.example/writ/internal/x/invalid"
 )
 
 // Server returns a hosted server for the relay.
@@ -85,7 +85,7 @@ func (g *Gateway) Discover(ctx context.Context, caller identity.Caller, name str
 	options.Log = g.log.With("server", name)
 	description, err := settings.Describe(ctx, options)
 	if errors.Is(err, mcpconn.ErrPrivateAddress) {
-		return nil, input.Under(err, "url")
+		return nil, invalid.Under(err, "url")
 	}
 	if err != nil {
 		return nil, action.Errorf(action.CodeServerUnavailable, "%v", err)
@@ -95,14 +95,14 @@ func (g *Gateway) Discover(ctx context.Context, caller identity.Caller, name str
 
 func (g *Gateway) discoverable(name string, spec mcpconn.Config) (*mcpconn.Settings, error) {
 	if spec.URL == "" && spec.Command == "" {
-		return nil, input.Errorf("url", "give a url or a command")
+		return nil, invalid.Errorf("url", "give a url or a command")
 	}
 	spec.AllowPlainHTTP = g.config.Load().Discovery.AllowPlainHTTP
 	settings, err := mcpconn.NewSettings(name, spec, nil)
 	if err != nil {
 		return nil, err
 	}
-	return settings, input.Under(settings.Check(g.discovery.Guard), "command")
+	return settings, invalid.Under(settings.Check(g.discovery.Guard), "command")
 }
 
 // Connect is Discover, and then hosts the server for the caller's tenant, also after a restart.
@@ -111,7 +111,7 @@ func (g *Gateway) Connect(ctx context.Context, caller identity.Caller, name stri
 		return nil, err
 	}
 	if g.config.Load().Server(name).IsHosted() {
-		return nil, input.Errorf("name", "writ.yaml has a server of that name")
+		return nil, invalid.Errorf("name", "writ.yaml has a server of that name")
 	}
 	description, err := g.Discover(ctx, caller, name, spec)
 	if err != nil {

@@ -10,7 +10,7 @@ import (
 
 	"writ.example/writ/internal/local/models"
 	"writ.example/writ/internal/mcp/upstream"
-	"writ.example/writ/toolset/input"
+	"writ.example/writ/internal/x/rawjson"
 )
 
 // An agentHost is execute_agent's way to the tools. It is one more host of
@@ -46,7 +46,7 @@ func (h *agentHost) tools(ctx context.Context) (tools []*mcp.Tool, _ error) {
 	if err != nil {
 		return nil, err
 	}
-	err = json.Unmarshal(input.Array(list.Items...), &tools)
+	err = json.Unmarshal(rawjson.Array(list.Items...), &tools)
 	return tools, err
 }
 
@@ -55,7 +55,7 @@ func (h *agentHost) call(ctx context.Context, name string, args jsontext.Value) 
 	if err != nil {
 		return nil, err
 	}
-	answer, err := c.Ask(ctx, c.Voice, "tools/call", input.Object{{Name: "name", Value: input.Quote(name)}}.With("arguments", args))
+	answer, err := c.Ask(ctx, c.Voice, "tools/call", rawjson.Object{{Name: "name", Value: rawjson.Quote(name)}}.With("arguments", args))
 	if err != nil {
 		return nil, err
 	}

@@ -12,7 +12,8 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"writ.example/writ/toolset/input"
+	"writ.example/writ/internal/x/invalid"
+	"writ.example/writ/internal/x/rawjson"
 )
 
 // arguments are those of all the tools. Each operation takes some.
@@ -145,31 +146,31 @@ func objectSchema(properties map[string]any, required []string) jsontext.Value {
 
 // parse returns the operation that a call asks for. It refuses another operation's argument, which could mislead a rule.
 func (t tool) parse(raw jsontext.Value) (*operation, *arguments, error) {
-	given, err := input.ParseObject(raw)
+	given, err := rawjson.ParseObject(raw)
 	if err != nil && raw != nil && raw.Kind() != 'n' {
-		return nil, nil, input.Errorf("arguments", "must be an object")
+		return nil, nil, invalid.Errorf("arguments", "must be an object")
 	}
 	// Some models give null for each argument that they do not use.
-	given = slices.DeleteFunc(given, func(m input.Member) bool { return m.Value.Kind() == 'n' })
+	given = slices.DeleteFunc(given, func(m rawjson.Member) bool { return m.Value.Kind() == 'n' })
 	op := t.only
 	if op == nil {
 		if op, given = t.actions[given.Text("action")], given.With("action", nil); op == nil {
-			return nil, nil, input.Errorf("action", "must be one of %s", strings.Join(t.actionNames(), ", "))
+			return nil, nil, invalid.Errorf("action", "must be one of %s", strings.Join(t.actionNames(), ", "))
 		}
 	}
 	compiled, known := schemas.Load(op.takes)
 	if !known {
-		if compiled, err = input.CompileSchema(objectSchema(op.schema(allProperties()))); err != nil {
+		if compiled, err = rawjson.CompileSchema(objectSchema(op.schema(allProperties()))); err != nil {
 			return nil, nil, err
 		}
 		schemas.Store(op.takes, compiled)
 	}
 	args, encoded := &arguments{}, given.JSON()
-	if err = input.Check(encoded); err == nil {
-		err = compiled.(*input.Schema).Validate(encoded)
+	if err = rawjson.Check(encoded); err == nil {
+		err = compiled.(*rawjson.Schema).Validate(encoded)
 	}
 	if err == nil {
-		err = input.Decode(encoded, args)
+		err = rawjson.Decode(encoded, args)
 	}
 	return op, args, err
 }

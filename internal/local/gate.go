@@ -13,8 +13,8 @@ import (
 
 	"writ.example/writ/internal/action"
 	"writ.example/writ/internal/mcp/relay"
+	"writ.example/writ/internal/x/rawjson"
 	"writ.example/writ/receipt"
-	"writ.example/writ/toolset/input"
 )
 
 // A gate puts the built-in tools' calls to the gateway, and notes what that grants. With no gateway it lets reads through.
@@ -72,7 +72,7 @@ func (g gate) Call(ctx context.Context, call action.CallRequest) (*action.Ruling
 // plainly returns a call as the gateway sees it, so that no other name for a tool or a file avoids a rule.
 // A path that has no plain name stays as it is, and the call then fails.
 func (r *Runtime) plainly(t tool, op *operation, a *arguments, raw jsontext.Value) (name string, _ jsontext.Value) {
-	args, _ := input.ParseObject(raw) // it has been parsed
+	args, _ := rawjson.ParseObject(raw) // it has been parsed
 	name, path, plainName := t.name, a.Path, r.workspace.Writable
 	switch {
 	case op.read != nil:
@@ -81,20 +81,20 @@ func (r *Runtime) plainly(t tool, op *operation, a *arguments, raw jsontext.Valu
 		}
 		name, args, plainName = op.readAs, args.With("action", nil), r.workspace.Resolve
 	case t.aliasOf != "":
-		name, args = t.aliasOf, args.With("action", input.Quote(t.aliasAction))
+		name, args = t.aliasOf, args.With("action", rawjson.Quote(t.aliasAction))
 	}
 	if path != "" && name != "verify_answer" {
 		if plain, err := plainName(path); err == nil {
 			path = plain
 		}
-		args = args.With("path", input.Quote(path))
+		args = args.With("path", rawjson.Quote(path))
 	}
 	return name, args.JSON()
 }
 
 // pinned is the definition that the gateway pins. It has no description or schema, so that a new version of Writ is not withheld.
 func pinned(t tool) jsontext.Value {
-	definition := input.Object{{Name: "name", Value: input.Quote(t.name)}, {Name: "inputSchema", Value: jsontext.Value(`{"type":"object"}`)}}
+	definition := rawjson.Object{{Name: "name", Value: rawjson.Quote(t.name)}, {Name: "inputSchema", Value: jsontext.Value(`{"type":"object"}`)}}
 	if t.onlyReads() {
 		definition = definition.With("annotations", jsontext.Value(`{"readOnlyHint":true}`))
 	}

@@ -27,7 +27,7 @@ import (
 	"writ.example/writ/internal/mcp/relay"
 	"writ.example/writ/internal/mcp/typedtools"
 	"writ.example/writ/internal/mcp/upstream"
-	"writ.example/writ/toolset/input"
+	"writ.example/writ/internal/x/clip"
 )
 
 // Options are the user's. Nothing in a tool call can change them.
@@ -94,7 +94,7 @@ func Serve(leave, abort context.Context, server *mcp.Server, o Options, in io.Re
 		defer r.close()
 		r.register(server)
 		dir := r.workspace.Dir
-		set.Relay.Server = action.Server{Name: "local", ID: action.Sum("local runtime", dir), Where: input.Clip(strings.ToValidUTF8(dir, "\uFFFD"), 1000)}
+		set.Relay.Server = action.Server{Name: "local", ID: action.Sum("local runtime", dir), Where: clip.Text(strings.ToValidUTF8(dir, "\uFFFD"), 1000)}
 	}
 	serve := func(leave context.Context, in io.Reader, out io.Writer) error {
 		return set.Relay.ServeStdio(leave, abort, gate{set.Gate(o.Gateway), r}, o.Wait, in, out)

@@ -11,7 +11,7 @@ import (
 
 	"writ.example/writ/internal/action"
 	"writ.example/writ/internal/local/workspace"
-	"writ.example/writ/toolset/input"
+	"writ.example/writ/internal/x/clip"
 )
 
 // A plan is what a call would do: first change files, and then run commands. Making one changes nothing.
@@ -86,7 +86,7 @@ func (r *Runtime) rehearsal(p *plan) (told action.Rehearsal, err error) {
 		steps = append(steps, fmt.Sprintf("question: %s Approve to answer %q, or reject with your answer as the reason", p.question, p.answer))
 	}
 	summary := cmp.Or(strings.Join(steps, "; "), "change nothing")
-	if told.Summary = input.Clip(summary, maxSummaryBytes); told.Summary != summary {
+	if told.Summary = clip.Text(summary, maxSummaryBytes); told.Summary != summary {
 		// With the digest, a change in the part that is left out still needs a fresh approval.
 		told.Warnings = append(told.Warnings, fmt.Sprintf("The summary is cut short (the whole has digest %.12s). Read the arguments.", action.Sum(summary)))
 	}
@@ -112,7 +112,7 @@ func (r *Runtime) rehearsal(p *plan) (told action.Rehearsal, err error) {
 	if len(told.Diff) > maxDiffBytes {
 		told.Warnings = append(told.Warnings, "The diff is too long to show in full. The arguments have all of it.")
 	}
-	told.Diff, told.UndoDiff = input.Clip(told.Diff, maxDiffBytes), input.Clip(told.UndoDiff, maxDiffBytes)
+	told.Diff, told.UndoDiff = clip.Text(told.Diff, maxDiffBytes), clip.Text(told.UndoDiff, maxDiffBytes)
 	return told, err
 }
 
@@ -131,7 +131,7 @@ func (r *Runtime) carryOut(ctx context.Context, p *plan, g grant) (text string, 
 		if madeDirs, err = r.workspace.Commit(p.changes); err != nil {
 			return "", nil, err
 		}
-		told = append(told, "Done: "+input.Clip(strings.Join(p.fileSteps(), "; "), maxDiffBytes))
+		told = append(told, "Done: "+clip.Text(strings.Join(p.fileSteps(), "; "), maxDiffBytes))
 	}
 	passed := true
 	for _, c := range p.commands {
@@ -140,7 +140,7 @@ func (r *Runtime) carryOut(ctx context.Context, p *plan, g grant) (text string, 
 			output = strings.TrimSuffix(output, "\n") + fmt.Sprintf("\n[failed: %v]", err)
 		}
 		if output = cmp.Or(strings.TrimPrefix(output, "\n"), "[passed, with no output]"); len(p.commands) > 1 || p.changes != nil {
-			output = fmt.Sprintf("$ %s\n%s", input.Clip(c.String(), maxSummaryBytes), output)
+			output = fmt.Sprintf("$ %s\n%s", clip.Text(c.String(), maxSummaryBytes), output)
 		}
 		told = append(told, output)
 	}

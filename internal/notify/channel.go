@@ -13,7 +13,8 @@ import (
 	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 
 	"writ.example/writ/internal/action"
-	"writ.example/writ/toolset/input"
+	"writ.example/writ/internal/x/invalid"
+	"writ.example/writ/internal/x/weburl"
 )
 
 // DesktopName is the channel that a local gateway has without being told.
@@ -38,24 +39,24 @@ type Channel struct {
 // Prepare checks the settings. A channel is of no use before.
 func (c *Channel) Prepare() error {
 	if c == nil {
-		return input.Errorf("kind", "must be slack, webhook or desktop")
+		return invalid.Errorf("kind", "must be slack, webhook or desktop")
 	}
 	if c.Events == nil {
 		c.Events = []Event{Held, Escalated}
 	}
 	for _, event := range c.Events {
 		if event != Held && event != Escalated && event != Settled {
-			return input.Errorf("events", "must be among %s, %s and %s", Held, Escalated, Settled)
+			return invalid.Errorf("events", "must be among %s, %s and %s", Held, Escalated, Settled)
 		}
 	}
 	if (c.Secret != "") != (c.Kind == "webhook") {
-		return input.Errorf("secret", "a webhook needs one, and no other kind takes one")
+		return invalid.Errorf("secret", "a webhook needs one, and no other kind takes one")
 	}
 	switch c.Kind {
 	case "desktop":
 		c.send = showOnDesktop
 		if c.URL != "" {
-			return input.Errorf("url", "a desktop has none")
+			return invalid.Errorf("url", "a desktop has none")
 		}
 		return nil
 	case "slack":
@@ -63,19 +64,19 @@ func (c *Channel) Prepare() error {
 	case "webhook":
 		key, err := base64.StdEncoding.DecodeString(strings.TrimPrefix(c.Secret, "whsec_"))
 		if err != nil || len(key) < 24 {
-			return input.Errorf("secret", "must be whsec_ and then at least 24 random bytes in base64")
+			return invalid.Errorf("secret", "must be whsec_ and then at least 24 random bytes in base64")
 		}
 		signer, err := standardwebhooks.NewWebhookRaw(key)
 		if err != nil {
-			return input.Under(err, "secret")
+			return invalid.Under(err, "secret")
 		}
 		c.send = func(ctx context.Context, m message) error { return c.postWebhook(ctx, signer, m) }
 	default:
-		return input.Errorf("kind", "must be slack, webhook or desktop")
+		return invalid.Errorf("kind", "must be slack, webhook or desktop")
 	}
 	// The error must not quote the URL, which for Slack is the credential.
-	if u, err := url.Parse(c.URL); err != nil || u.Hostname() == "" || u.Scheme != "https" && (u.Scheme != "http" || !input.IsLoopback(u.Hostname())) {
-		return input.Errorf("url", "must be an https address, or http on loopback")
+	if u, err := url.Parse(c.URL); err != nil || u.Hostname() == "" || u.Scheme != "https" && (u.Scheme != "http" || !weburl.IsLoopback(u.Hostname())) {
+		return invalid.Errorf("url", "must be an https address, or http on loopback")
 	}
 	return nil
 }

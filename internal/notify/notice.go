@@ -9,8 +9,8 @@ import (
 
 	"writ.example/writ/internal/action"
 	"writ.example/writ/internal/store"
+	"writ.example/writ/internal/x/clip"
 	"writ.example/writ/internal/x/terminal"
-	"writ.example/writ/toolset/input"
 )
 
 // An Event is what a notice tells of.
@@ -88,7 +88,7 @@ func (m message) title() string {
 
 // summary holds an agent's text, with what is invisible made visible. It is not yet safe for any markup.
 func (m message) summary() string {
-	text := fmt.Sprintf("%s: %s at %s", m.Data.Proposer, m.Data.Tool, input.Clip(m.Data.Destination, 128))
+	text := fmt.Sprintf("%s: %s at %s", m.Data.Proposer, m.Data.Tool, clip.Text(m.Data.Destination, 128))
 	if m.Data.Needs != "" {
 		text += ". It needs " + m.Data.Needs + "."
 	}

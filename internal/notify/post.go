@@ -14,7 +14,7 @@ import (
 	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 
 	"writ.example/writ/internal/action"
-	"writ.example/writ/toolset/input"
+	"writ.example/writ/internal/x/clip"
 )
 
 // A redirect would take the signature, or the notice, to an address that nobody has named.
@@ -73,7 +73,7 @@ func (c *Channel) postToSlack(ctx context.Context, m message) error {
 		"text": m.title(), "unfurl_links": false,
 		"blocks": []any{
 			section(map[string]any{"type": "mrkdwn", "text": fmt.Sprintf("*%s*: <%s|open it in Writ>", m.title(), m.Data.URL)}),
-			section(map[string]any{"type": "plain_text", "emoji": false, "text": input.Clip(escapeMarkup(m.summary()), 2900)}),
+			section(map[string]any{"type": "plain_text", "emoji": false, "text": clip.Text(escapeMarkup(m.summary()), 2900)}),
 		},
 	})
 	if err != nil {

@@ -13,7 +13,7 @@ import (
 
 	"writ.example/writ/internal/action"
 	"writ.example/writ/internal/x/celjson"
-	"writ.example/writ/toolset/input"
+	"writ.example/writ/internal/x/invalid"
 )
 
 // A Cap holds a rule back until the writes that match it add up to more than Max within Per.
@@ -39,19 +39,19 @@ const (
 func compileCap(c Cap) (compiled *compiledCap, err error) {
 	compiled = &compiledCap{Cap: c}
 	if !(c.Max > 0 && c.Max <= largestMax) {
-		return nil, input.Errorf("max", "must be above 0, and at most 1000000000")
+		return nil, invalid.Errorf("max", "must be above 0, and at most 1000000000")
 	}
 	if c.Per == "" {
-		return nil, input.Errorf("per", "is required, such as 1h")
+		return nil, invalid.Errorf("per", "is required, such as 1h")
 	}
 	if compiled.per, err = action.ParseDuration(c.Per, 0); err != nil {
-		return nil, input.Under(err, "per")
+		return nil, invalid.Under(err, "per")
 	}
 	if compiled.sum, err = compileExpression(cmp.Or(c.Sum, "1"), cel.DynType, "a number"); err != nil {
-		return nil, input.Under(err, "sum")
+		return nil, invalid.Under(err, "sum")
 	}
 	compiled.by, err = compileExpression(cmp.Or(c.By, `""`), cel.StringType, "a string")
-	return compiled, input.Under(err, "by")
+	return compiled, invalid.Under(err, "by")
 }
 
 func (r *compiledRule) charge(deadline time.Time, variables *activation) (action.Charge, error) {

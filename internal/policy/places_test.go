@@ -6,7 +6,7 @@ import (
 
 	"writ.example/writ/internal/action"
 	"writ.example/writ/internal/policy"
-	"writ.example/writ/toolset/input"
+	"writ.example/writ/internal/x/rawjson"
 )
 
 func TestPathsAndURLs(t *testing.T) {
@@ -59,7 +59,7 @@ func TestPathsAndURLs(t *testing.T) {
 		p := compile(t, policy.Rule{Name: "place", When: "args.place." + c.call, Effect: action.Allow})
 		for want, places := range map[action.Effect][]string{action.Allow: c.matches, action.RequireApproval: c.differs, action.Deny: c.fails} {
 			for _, place := range places {
-				if got := p.Decide(facts(fmt.Sprintf(`{"place":%s}`, input.Quote(place)))).Effect; got != want {
+				if got := p.Decide(facts(fmt.Sprintf(`{"place":%s}`, rawjson.Quote(place)))).Effect; got != want {
 					t.Errorf("%q.%s is %s, want %s", place, c.call, got, want)
 				}
 			}

@@ -16,7 +16,8 @@ import (
 
 	"writ.example/writ/internal/action"
 	"writ.example/writ/internal/x/celjson"
-	"writ.example/writ/toolset/input"
+	"writ.example/writ/internal/x/clip"
+	"writ.example/writ/internal/x/invalid"
 )
 
 // A Rule is one entry of policy.rules in writ.yaml.
@@ -60,17 +61,17 @@ type compiledRule struct {
 
 var ruleName = regexp.MustCompile(`^[^\p{Cc}]{1,128}$`)
 
-// Compile checks rules and prepares them. Its error is an [input.Issues] whose path starts with the rule's index.
+// Compile checks rules and prepares them. Its error is an [invalid.Issues] whose path starts with the rule's index.
 func Compile(rules []Rule) (*Policy, error) {
 	p := &Policy{source: rules}
 	names := map[string]bool{}
 	for n, rule := range rules {
 		compiled, err := compileRule(rule)
 		if err == nil && names[rule.Name] {
-			err = input.Errorf("name", "another rule is named %q", rule.Name)
+			err = invalid.Errorf("name", "another rule is named %q", rule.Name)
 		}
 		if err != nil {
-			return nil, input.Under(err, strconv.Itoa(n))
+			return nil, invalid.Under(err, strconv.Itoa(n))
 		}
 		names[rule.Name] = true
 		p.rules = append(p.rules, compiled)
@@ -87,17 +88,17 @@ func compileRule(rule Rule) (compiledRule, error) {
 	}
 	switch {
 	case !ruleName.MatchString(rule.Name):
-		return c, input.Errorf("name", "a rule needs a name of up to 128 characters")
+		return c, invalid.Errorf("name", "a rule needs a name of up to 128 characters")
 	case !rule.Effect.IsValid():
-		return c, input.Errorf("effect", "must be allow, require_approval or deny")
+		return c, invalid.Errorf("effect", "must be allow, require_approval or deny")
 	case rule.Effect == action.Allow && rule.Over != nil:
-		return c, input.Errorf("effect", "says what happens over the cap, so it must be require_approval or deny")
+		return c, invalid.Errorf("effect", "says what happens over the cap, so it must be require_approval or deny")
 	case rule.When == "":
-		return c, input.Errorf("when", `is required; write "true" for a rule that always applies`)
+		return c, invalid.Errorf("when", `is required; write "true" for a rule that always applies`)
 	case rule.Effect != action.RequireApproval && (rule.Approvals != nil || rule.Signed || rule.Expires != "" || rule.Approvers != nil || rule.Ask != nil || rule.Grants != nil):
-		return c, input.Errorf("effect", "approvals, approvers, ask, expires, grants and signed need effect require_approval")
+		return c, invalid.Errorf("effect", "approvals, approvers, ask, expires, grants and signed need effect require_approval")
 	case rule.Approvals != nil && (*rule.Approvals < 1 || *rule.Approvals > 100 || math.Trunc(*rule.Approvals) != *rule.Approvals):
-		return c, input.Errorf("approvals", "must be a whole number from 1 to 100")
+		return c, invalid.Errorf("approvals", "must be a whole number from 1 to 100")
 	}
 	if rule.Effect == action.RequireApproval {
 		c.Approvals = 1
@@ -108,22 +109,22 @@ func compileRule(rule Rule) (compiledRule, error) {
 	var err error
 	if rule.Approvers != nil {
 		if c.Approvers, err = checkApprovers(*rule.Approvers, c.Approvals); err != nil {
-			return c, input.Under(err, "approvers")
+			return c, invalid.Under(err, "approvers")
 		}
 	}
 	if c.Expires, err = action.ParseDuration(rule.Expires, 0); err != nil {
-		return c, input.Under(err, "expires")
+		return c, invalid.Under(err, "expires")
 	}
 	if rule.Over != nil {
 		if c.Over, err = compileCap(*rule.Over); err != nil {
-			return c, input.Under(err, "over")
+			return c, invalid.Under(err, "over")
 		}
 	}
 	c.program, err = compileExpression(rule.When, cel.BoolType, "true or false")
 	if err == nil {
 		c.onlyTool = onlyTool(rule.When)
 	}
-	return c, input.Under(err, "when")
+	return c, invalid.Under(err, "when")
 }
 
 // checkApprovers refuses a list that could never be enough, or that would open the rule to anybody by being empty.
@@ -193,7 +194,7 @@ func (p *Policy) decide(facts Facts, report func(Verdict)) (decision action.Deci
 		}
 		if verdict.Capped = verdict.Matched && rule.Over != nil; verdict.Capped {
 			if charge, err := rule.charge(deadline, variables); err != nil {
-				verdict.Error = input.Clip(err.Error(), 200)
+				verdict.Error = clip.Text(err.Error(), 200)
 			} else {
 				charges = append(charges, charge)
 			}
@@ -218,7 +219,7 @@ func (r *compiledRule) evaluate(deadline time.Time, variables *activation) Verdi
 	verdict := Verdict{Rule: r.Name, Effect: r.Effect}
 	value, err := r.program.Eval(deadline, variables)
 	if err != nil {
-		verdict.Error = input.Clip(err.Error(), 200)
+		verdict.Error = clip.Text(err.Error(), 200)
 		if strings.HasPrefix(verdict.Error, "no such overload") {
 			verdict.Error = "an argument that it reads has another type than it expects, such as a string for a number"
 		}

@@ -9,7 +9,7 @@ import (
 	"strconv"
 
 	"writ.example/writ/internal/x/pemfile"
-	"writ.example/writ/toolset/input"
+	"writ.example/writ/internal/x/weburl"
 )
 
 // DefaultListen is the address of a gateway that names none.
@@ -25,8 +25,8 @@ func listen(o Options) (_ net.Listener, url string, _ error) {
 		return nil, "", errors.New("--tls-cert and --tls-key go together")
 	case !useTLS && o.ClientCA != "":
 		return nil, "", errors.New("--client-ca needs --tls-cert and --tls-key")
-	case !useTLS && !o.AllowPlainHTTP && !input.IsLoopback(host):
-		return nil, "", fmt.Errorf("cannot listen on %s: %w; give --tls-cert and --tls-key, or --allow-plain-http if a proxy in front does TLS", o.Listen, input.ErrPlainHTTP)
+	case !useTLS && !o.AllowPlainHTTP && !weburl.IsLoopback(host):
+		return nil, "", fmt.Errorf("cannot listen on %s: %w; give --tls-cert and --tls-key, or --allow-plain-http if a proxy in front does TLS", o.Listen, weburl.ErrPlainHTTP)
 	}
 	var config *tls.Config
 	if useTLS {

@@ -7,7 +7,7 @@ import (
 
 	"writ.example/writ/internal/evidence"
 	"writ.example/writ/internal/identity"
-	"writ.example/writ/toolset/input"
+	"writ.example/writ/internal/x/invalid"
 )
 
 const selectKeys = `SELECT id, hash, tenant, principal, role, ssh_key, created_at, revoked_at, profile FROM api_keys LEFT JOIN profiles USING (tenant, principal) `
@@ -77,7 +77,7 @@ func (tx *Tx) addKey(key identity.Key) error {
 func (tx *Tx) refuseSecondName(key identity.Key) error {
 	member, err := tx.lookalike(key)
 	if member != "" {
-		return input.Errorf("", "%s may be %s, who signs in through the provider and must not count twice; use that name, or for somebody else one less like it", key.Principal, member)
+		return invalid.Errorf("", "%s may be %s, who signs in through the provider and must not count twice; use that name, or for somebody else one less like it", key.Principal, member)
 	}
 	return err
 }

@@ -7,7 +7,7 @@ import (
 	"writ.example/writ/internal/action"
 	"writ.example/writ/internal/evidence"
 	"writ.example/writ/internal/identity"
-	"writ.example/writ/toolset/input"
+	"writ.example/writ/internal/x/invalid"
 )
 
 func invitationTicket(secret string) ticket { return ticketOf("invitation", secret) }
@@ -83,14 +83,14 @@ func (s *Store) EnrolPasskey(secret, name string, passkey identity.Passkey) (key
 			return err
 		}
 		if key, err = invitation.Key(name, passkey.CredentialID); err != nil {
-			return input.Under(err)
+			return invalid.Under(err)
 		}
 		taken, err := tx.sql.one(ctx, `SELECT id FROM passkeys WHERE id = $1 OR public_key = $2`, []any{key.ID, []byte(passkey.PublicKey)}, new(string))
 		if err != nil {
 			return err
 		}
 		if taken {
-			return input.Errorf("", "this passkey has been enrolled before")
+			return invalid.Errorf("", "this passkey has been enrolled before")
 		}
 		tx.removeTicket(invitationTicket(secret))
 		tx.stageSQL(`INSERT INTO passkeys (id, credential_id, public_key, site) VALUES ($1, $2, $3, $4)`,

@@ -6,8 +6,8 @@ import (
 	"runtime/debug"
 
 	"writ.example/writ/internal/action"
+	"writ.example/writ/internal/x/invalid"
 	"writ.example/writ/receipt"
-	"writ.example/writ/toolset/input"
 )
 
 // A memo is what the writer knows of the database. It stays true until another process writes.
@@ -81,7 +81,7 @@ func (tx *Tx) stageSQL(query string, args ...any) {
 
 func (tx *Tx) checkText(args ...any) {
 	if !allText(args) {
-		tx.fault = input.Errorf("", "a name or text holds a NUL character or invalid UTF-8, which cannot be stored")
+		tx.fault = invalid.Errorf("", "a name or text holds a NUL character or invalid UTF-8, which cannot be stored")
 	}
 }
 

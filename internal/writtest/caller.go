@@ -13,8 +13,9 @@ import (
 
 	"writ.example/writ/internal/action"
 	"writ.example/writ/internal/api/wire"
+	"writ.example/writ/internal/x/clip"
+	"writ.example/writ/internal/x/rawjson"
 	"writ.example/writ/receipt"
-	"writ.example/writ/toolset/input"
 )
 
 // A Caller makes plain HTTP requests, so that tests see the bytes that any client would.
@@ -134,7 +135,7 @@ func (r *Response) Want(status int) *Response {
 // Refused checks the status, the code, and parts of the message.
 func (r *Response) Refused(status int, code string, parts ...string) *Response {
 	r.t.Helper()
-	Equal(r.t, "the code of "+input.Clip(r.Body, 500), r.Want(status).Text("error.code"), code)
+	Equal(r.t, "the code of "+clip.Text(r.Body, 500), r.Want(status).Text("error.code"), code)
 	Contains(r.t, r.Text("error.message"), parts...)
 	return r
 }
@@ -167,7 +168,7 @@ func Field(document, path string) string {
 			value = items[n]
 			continue
 		}
-		object, _ := input.ParseObject(value) // what is no object has no members
+		object, _ := rawjson.ParseObject(value) // what is no object has no members
 		value = object.Get(name)
 	}
 	if text, err := jsontext.AppendUnquote(nil, value); err == nil {

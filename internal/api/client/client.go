@@ -11,8 +11,8 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"writ.example/writ/internal/api/wire"
+	"writ.example/writ/internal/x/weburl"
 	"writ.example/writ/toolset"
-	"writ.example/writ/toolset/input"
 )
 
 // A Client is safe for concurrent use.
@@ -38,7 +38,7 @@ func AllowsPlainHTTP() bool { return os.Getenv("WRIT_ALLOW_PLAIN_HTTP") == "1" }
 
 // AdvisePlainHTTP adds, to the refusal of an http:// address, how to permit it.
 func AdvisePlainHTTP(err error) error {
-	if errors.Is(err, input.ErrPlainHTTP) {
+	if errors.Is(err, weburl.ErrPlainHTTP) {
 		return fmt.Errorf("%w; use https://, or set WRIT_ALLOW_PLAIN_HTTP=1 on a network that you trust", err)
 	}
 	return err

@@ -20,8 +20,8 @@ import (
 	"writ.example/writ/internal/api/wire"
 	"writ.example/writ/internal/identity"
 	"writ.example/writ/internal/identity/sso"
+	"writ.example/writ/internal/x/clip"
 	"writ.example/writ/toolset"
-	"writ.example/writ/toolset/input"
 )
 
 const (
@@ -117,7 +117,7 @@ func (r *Record) discover(ctx context.Context) (about sso.Metadata, _ *sso.Flow,
 	case response.Status == http.StatusNotFound:
 		return about, nil, fmt.Errorf("the gateway at %s has no sign-on provider; set WRIT_URL, and WRIT_API_KEY to one of its keys", r.URL)
 	case json.Unmarshal(response.Body, &about) != nil || len(about.Issuers) == 0:
-		return about, nil, fmt.Errorf("%s does not say where to sign in: HTTP %d: %s", r.URL, response.Status, input.Clip(string(response.Body), 300))
+		return about, nil, fmt.Errorf("%s does not say where to sign in: HTTP %d: %s", r.URL, response.Status, clip.Text(string(response.Body), 300))
 	case about.Resource != r.URL: // or any server could have us fetch it a token for a real gateway
 		return about, nil, fmt.Errorf("the gateway at %s says that its address is %.200q; if that is right, give that to writ init --gateway", r.URL, about.Resource)
 	}

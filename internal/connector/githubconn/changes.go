@@ -10,7 +10,8 @@ import (
 	"github.com/google/go-github/v93/github"
 
 	"writ.example/writ/internal/action"
-	"writ.example/writ/toolset/input"
+	"writ.example/writ/internal/x/clip"
+	"writ.example/writ/internal/x/invalid"
 )
 
 const (
@@ -28,7 +29,7 @@ func (j *job) previewChanges(ctx context.Context, baseField, headline string) (_
 	}
 	comparison, _, err := j.api.Repositories.CompareCommits(ctx, j.Owner, j.Repo, baseSHA, j.HeadSHA, nil)
 	if isMissing(err) {
-		err = input.Under(input.Errorf(baseField, "%s and %s have no history in common", j.Base, j.Head), "args")
+		err = invalid.Under(invalid.Errorf(baseField, "%s and %s have no history in common", j.Base, j.Head), "args")
 	}
 	if err != nil {
 		return action.Preview{}, 0, err
@@ -39,7 +40,7 @@ func (j *job) previewChanges(ctx context.Context, baseField, headline string) (_
 	var text strings.Builder
 	for _, commit := range comparison.Commits {
 		subject, _, _ := strings.Cut(commit.GetCommit().GetMessage(), "\n")
-		fmt.Fprintf(&text, "commit %s %s\n", short(commit.GetSHA()), input.Clip(subject, 100))
+		fmt.Fprintf(&text, "commit %s %s\n", short(commit.GetSHA()), clip.Text(subject, 100))
 	}
 	for _, file := range files {
 		fmt.Fprintf(&text, "%s %q\n", file.GetStatus(), file.GetFilename())
@@ -55,7 +56,7 @@ func (j *job) previewChanges(ctx context.Context, baseField, headline string) (_
 
 	preview := action.Preview{
 		Summary: fmt.Sprintf("%s, from %s at %s into %s: %s, %s", headline, j.Head, short(j.HeadSHA), j.Base, count(commits, "commit"), count(len(files), "file")),
-		Diff:    input.Clip(text.String(), maxPreviewBytes),
+		Diff:    clip.Text(text.String(), maxPreviewBytes),
 	}
 	if text.Len() > maxPreviewBytes || len(files) >= maxComparedFiles || len(comparison.Commits) < commits {
 		preview.Warnings = append(preview.Warnings, "The change is too large to show in full. Read the rest on GitHub.")

@@ -11,7 +11,7 @@ import (
 
 	"writ.example/writ/internal/action"
 	"writ.example/writ/internal/connector"
-	"writ.example/writ/toolset/input"
+	"writ.example/writ/internal/x/invalid"
 )
 
 // comments is the [postKind] of comments on issues and pull requests.
@@ -26,7 +26,7 @@ func (comments) pin(context.Context, *job) error { return nil }
 func (comments) describe(ctx context.Context, j *job) (action.Preview, error) {
 	issue, _, err := call[issueReply](ctx, j, http.MethodGet, fmt.Sprint("issues/", j.Number), nil)
 	if isMissing(err) {
-		err = input.Under(input.Errorf("number", "%s has no issue or pull request %d", j.repository(), j.Number), "args")
+		err = invalid.Under(invalid.Errorf("number", "%s has no issue or pull request %d", j.repository(), j.Number), "args")
 	}
 	return action.Preview{
 		Summary: fmt.Sprintf("Comment on %s#%d, %q, which is %s", j.repository(), j.Number, issue.GetTitle(), issue.GetState()),

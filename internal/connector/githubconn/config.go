@@ -10,7 +10,8 @@ import (
 
 	"writ.example/writ/internal/action"
 	"writ.example/writ/internal/connector"
-	"writ.example/writ/toolset/input"
+	"writ.example/writ/internal/x/invalid"
+	"writ.example/writ/internal/x/weburl"
 )
 
 // Config is a connector of kind github in writ.yaml.
@@ -37,32 +38,32 @@ type AppConfig struct {
 const publicAPI = "https://api.github.com"
 
 // New checks config and returns its connector. It does not contact GitHub.
-// The error is an [input.Issues] with the path of the faulty setting.
+// The error is an [invalid.Issues] with the path of the faulty setting.
 func New(_ string, config Config, _ map[string]string) (*Connector, error) {
-	root, err := input.BaseURL(cmp.Or(config.URL, publicAPI), config.AllowPlainHTTP)
+	root, err := weburl.Base(cmp.Or(config.URL, publicAPI), config.AllowPlainHTTP)
 	if err != nil {
-		return nil, input.Under(connector.AdvisePlainHTTP(err), "url")
+		return nil, invalid.Under(connector.AdvisePlainHTTP(err), "url")
 	}
 	if strings.EqualFold(root.Hostname(), "github.com") {
-		return nil, input.Errorf("url", "must be the API's address; for github.com, leave it out")
+		return nil, invalid.Errorf("url", "must be the API's address; for github.com, leave it out")
 	}
 	c := &Connector{root: root.String() + "/"}
 	if c.times, err = config.Plan(30 * action.Second); err != nil {
 		return nil, err
 	}
 	if c.allowed, err = newAllowlist(config.Repositories); err != nil {
-		return nil, input.Under(err, "repositories")
+		return nil, invalid.Under(err, "repositories")
 	}
 	limit := &rateLimit{}
 	switch {
 	case (config.Token == "") == (config.App == nil):
-		return nil, input.Errorf("token", "give either token or app")
+		return nil, invalid.Errorf("token", "give either token or app")
 	case config.App != nil:
 		c.credentials, err = newInstallation(config.App, c.root, limit)
-		err = input.Under(err, "app")
+		err = invalid.Under(err, "app")
 	default:
 		c.credentials, err = newUserToken(config.Token)
-		err = input.Under(err, "token")
+		err = invalid.Under(err, "token")
 	}
 	if err != nil {
 		return nil, err
@@ -90,12 +91,12 @@ func newAllowlist(entries []string) (allowlist, error) {
 	for n, entry := range entries {
 		owner, name, _ := strings.Cut(entry, "/")
 		if !allowlistEntry.MatchString(entry) || name != "*" && !isRepositoryName(name) {
-			return nil, input.Errorf(strconv.Itoa(n), "must be owner/name or owner/*")
+			return nil, invalid.Errorf(strconv.Itoa(n), "must be owner/name or owner/*")
 		}
 		// A repository with two destinations would escape the rules that name one of them.
 		for m, other := range entries {
 			if m != n && (strings.EqualFold(other, entry) || strings.EqualFold(other, owner+"/*")) {
-				return nil, input.Errorf(strconv.Itoa(n), "%s is already covered by %s", entry, other)
+				return nil, invalid.Errorf(strconv.Itoa(n), "%s is already covered by %s", entry, other)
 			}
 		}
 	}

@@ -13,7 +13,7 @@ import (
 
 	"writ.example/writ/internal/action"
 	"writ.example/writ/internal/connector"
-	"writ.example/writ/toolset/input"
+	"writ.example/writ/internal/x/invalid"
 )
 
 const (
@@ -115,7 +115,7 @@ func (c *Connector) Validate(ctx context.Context, a *action.Action) (action.Plan
 	}
 	args, err := op.parse(a.Envelope.Args)
 	if err != nil {
-		return plan, input.Under(err, "args")
+		return plan, invalid.Under(err, "args")
 	}
 	j := &job{api: c.api, action: a, target: target{
 		Root: c.root, Owner: path[0], Repo: path[1], Tool: op.tool, Marker: markerOf(a),
@@ -142,12 +142,12 @@ func (c *Connector) checkRepository(ctx context.Context, j *job) error {
 	repository, _, err := c.api.Repositories.Get(ctx, j.Owner, j.Repo)
 	switch {
 	case isMissing(err):
-		return input.Errorf("destination", "%s does not exist, has moved, or is hidden from the connector's account", j.repository())
+		return invalid.Errorf("destination", "%s does not exist, has moved, or is hidden from the connector's account", j.repository())
 	case err != nil:
 		return err
 	// GitHub ignores case and policy does not, so another spelling would escape a rule about this repository.
 	case repository.GetName() != j.Repo && !c.allowed.names(j.Owner, j.Repo):
-		return input.Errorf("destination", "must spell the repository as GitHub does: %s", repository.GetName())
+		return invalid.Errorf("destination", "must spell the repository as GitHub does: %s", repository.GetName())
 	}
 	return nil
 }

@@ -19,7 +19,7 @@ import (
 	"github.com/google/go-github/v93/github"
 	"golang.org/x/sync/semaphore"
 
-	"writ.example/writ/toolset/input"
+	"writ.example/writ/internal/x/invalid"
 )
 
 // credentials are a user's token or an App's installation.
@@ -97,11 +97,11 @@ type installation struct {
 
 func newInstallation(config *AppConfig, root string, limit *rateLimit) (*installation, error) {
 	if config.ID == "" {
-		return nil, input.Errorf("id", "is required")
+		return nil, invalid.Errorf("id", "is required")
 	}
 	id, err := strconv.ParseInt(config.InstallationID, 10, 64)
 	if err != nil || id <= 0 {
-		return nil, input.Errorf("installation_id", "must be the installation's number")
+		return nil, invalid.Errorf("installation_id", "must be the installation's number")
 	}
 	key, err := config.readKey()
 	if err != nil {
@@ -118,13 +118,13 @@ func newInstallation(config *AppConfig, root string, limit *rateLimit) (*install
 func (config *AppConfig) readKey() (_ *rsa.PrivateKey, err error) {
 	field, text := "private_key", []byte(config.PrivateKey)
 	if (config.PrivateKey == "") == (config.PrivateKeyFile == "") {
-		return nil, input.Errorf(field, "give either private_key or private_key_file")
+		return nil, invalid.Errorf(field, "give either private_key or private_key_file")
 	}
 	if config.PrivateKeyFile != "" {
 		field = "private_key_file"
 		if text, err = os.ReadFile(config.PrivateKeyFile); err != nil {
 			// The path is left out, in case it is the key itself.
-			return nil, input.Errorf(field, "cannot be read: %v", errors.Unwrap(err))
+			return nil, invalid.Errorf(field, "cannot be read: %v", errors.Unwrap(err))
 		}
 	}
 	if block, _ := pem.Decode(text); block != nil {
@@ -136,7 +136,7 @@ func (config *AppConfig) readKey() (_ *rsa.PrivateKey, err error) {
 			return key, nil
 		}
 	}
-	return nil, input.Errorf(field, "must be the App's RSA private key, in PEM")
+	return nil, invalid.Errorf(field, "must be the App's RSA private key, in PEM")
 }
 
 func (i *installation) token(ctx context.Context) (string, error) {

@@ -9,8 +9,8 @@ import (
 
 	"writ.example/writ/internal/action"
 	"writ.example/writ/internal/connector"
+	"writ.example/writ/internal/x/invalid"
 	"writ.example/writ/internal/x/sendonce"
-	"writ.example/writ/toolset/input"
 )
 
 // These codes are Praetor's.
@@ -71,7 +71,7 @@ func plain(err error) error {
 
 // planningError words an error of Validate or Preview. What is not the proposal's fault may pass.
 func planningError(err error) error {
-	_, faulty := errors.AsType[input.Issues](err)
+	_, faulty := errors.AsType[invalid.Issues](err)
 	if _, coded := errors.AsType[*action.Error](err); err == nil || faulty || coded {
 		return err
 	}

@@ -11,7 +11,7 @@ import (
 
 	"writ.example/writ/internal/action"
 	"writ.example/writ/internal/connector"
-	"writ.example/writ/toolset/input"
+	"writ.example/writ/internal/x/invalid"
 )
 
 // A rebase makes no commit of its own, so it can carry neither marker nor requester.
@@ -52,7 +52,7 @@ func (m merge) mergeable(ctx context.Context, j *job) (*github.PullRequest, erro
 	pull, err := m.get(ctx, j)
 	switch p := pullPost(pull); {
 	case isMissing(err):
-		return nil, input.Under(input.Errorf("number", "%s has no pull request %d", j.repository(), j.Number), "args")
+		return nil, invalid.Under(invalid.Errorf("number", "%s has no pull request %d", j.repository(), j.Number), "args")
 	case err != nil:
 		return nil, err
 	case p.merged:

@@ -7,7 +7,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"writ.example/writ/internal/action"
-	"writ.example/writ/toolset/input"
+	"writ.example/writ/internal/x/rawjson"
 )
 
 // An operation is one kind of write. Its effect types are its tool's name behind a prefix.
@@ -110,14 +110,14 @@ type arguments struct {
 
 // parse checks all that can be told of the arguments without asking GitHub.
 func (op *operation) parse(raw jsontext.Value) (args arguments, err error) {
-	schema, err := input.CompileSchema([]byte(op.schema))
+	schema, err := rawjson.CompileSchema([]byte(op.schema))
 	if err != nil {
 		return args, err
 	}
 	if err := schema.Validate(raw); err != nil {
 		return args, err
 	}
-	if err := input.Decode(raw, &args); err != nil {
+	if err := rawjson.Decode(raw, &args); err != nil {
 		return args, err
 	}
 	var check action.Checker

@@ -13,7 +13,7 @@ import (
 
 	"writ.example/writ/internal/action"
 	"writ.example/writ/internal/connector"
-	"writ.example/writ/toolset/input"
+	"writ.example/writ/internal/x/invalid"
 )
 
 // pulls is the [postKind] of pull requests.
@@ -52,14 +52,14 @@ func (j *job) tipOf(ctx context.Context, field, name string) (string, error) {
 	branch, _, err := call[branchReply](ctx, j, http.MethodGet, "branches/"+url.PathEscape(name), nil)
 	switch {
 	case isMissing(err):
-		return "", input.Under(input.Errorf(field, "%s has no branch %s", j.repository(), name), "args")
+		return "", invalid.Under(invalid.Errorf(field, "%s has no branch %s", j.repository(), name), "args")
 	case err != nil:
 		return "", err
 	case branch.Name == "" || branch.Commit.SHA == "" && branch.Commit.ID == "":
 		return "", errUnreadable
 	// An alias such as refs/heads/main would escape a rule about main, and a lookup's filter.
 	case branch.Name != name:
-		return "", input.Under(input.Errorf(field, "must spell the branch as GitHub does: %s", branch.Name), "args")
+		return "", invalid.Under(invalid.Errorf(field, "must spell the branch as GitHub does: %s", branch.Name), "args")
 	}
 	return cmp.Or(branch.Commit.SHA, branch.Commit.ID), nil
 }
@@ -71,7 +71,7 @@ func (pulls) describe(ctx context.Context, j *job) (action.Preview, error) {
 	}
 	preview, commits, err := j.previewChanges(ctx, "base", fmt.Sprintf("Open %s in %s, %q", what, j.repository(), j.Title))
 	if err == nil && commits == 0 {
-		err = input.Under(input.Errorf("head", "has no commit that %s lacks", j.Base), "args")
+		err = invalid.Under(invalid.Errorf("head", "has no commit that %s lacks", j.Base), "args")
 	}
 	return preview, err
 }

@@ -13,9 +13,10 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/google/go-github/v93/github"
 
+	"writ.example/writ/internal/x/clip"
+	"writ.example/writ/internal/x/rawjson"
 	"writ.example/writ/internal/x/secret"
 	"writ.example/writ/internal/x/sendonce"
-	"writ.example/writ/toolset/input"
 )
 
 // maxReplyBytes is enough for a page of the longest issues, or a comparison with its patches.
@@ -123,14 +124,14 @@ func (notSent) Is(target error) bool { return target == sendonce.ErrNotSent }
 
 // describe returns GitHub's own words for a refusal.
 func describe(status int, reply []byte) string {
-	problem, _ := input.ParseObject(reply) // what is no object has no members
+	problem, _ := rawjson.ParseObject(reply) // what is no object has no members
 	words := []string{cmp.Or(problem.Text("message"), http.StatusText(status))}
 	for _, item := range problem.Items("errors") {
-		detail, _ := input.ParseObject(item)
+		detail, _ := rawjson.ParseObject(item)
 		words = append(words, cmp.Or(detail.Text("message"), string(item)))
 	}
 	if status/100 == 3 {
 		words = append(words, "Writ follows no redirect")
 	}
-	return input.Clip(strings.ToValidUTF8(strings.Join(words, "; "), "\uFFFD"), 1000)
+	return clip.Text(strings.ToValidUTF8(strings.Join(words, "; "), "\uFFFD"), 1000)
 }

@@ -10,7 +10,8 @@ import (
 
 	"writ.example/writ/internal/action"
 	"writ.example/writ/internal/x/celjson"
-	"writ.example/writ/toolset/input"
+	"writ.example/writ/internal/x/invalid"
+	"writ.example/writ/internal/x/rawjson"
 )
 
 // A Body is a request's JSON: in writ.yaml either a mapping, which is fixed, or a string of CEL.
@@ -66,9 +67,9 @@ func (m *Marker) check() error {
 	switch {
 	case m == nil:
 	case !fieldForm.MatchString(m.Field):
-		return input.Errorf("field", "must name a field of the body, such as reference or metadata.reference")
+		return invalid.Errorf("field", "must name a field of the body, such as reference or metadata.reference")
 	case !prefixForm.MatchString(m.Prefix):
-		return input.Errorf("prefix", "may hold up to 64 letters, digits and . _ : -")
+		return invalid.Errorf("prefix", "may hold up to 64 letters, digits and . _ : -")
 	}
 	return nil
 }
@@ -95,7 +96,7 @@ func (c *Connector) refuseMarkers(body jsontext.Value) error {
 
 // refuseField looks for every spelling that a service might take for the field: in another case, or with dots.
 func refuseField(body jsontext.Value, path []string) error {
-	members, _ := input.ParseObject(body) // what is no object has no members
+	members, _ := rawjson.ParseObject(body) // what is no object has no members
 	for _, member := range members {
 		var err error
 		if strings.EqualFold(member.Name, strings.Join(path, ".")) {
@@ -104,7 +105,7 @@ func refuseField(body jsontext.Value, path []string) error {
 			err = refuseField(member.Value, path[1:])
 		}
 		if err != nil {
-			return input.Under(err, member.Name)
+			return invalid.Under(err, member.Name)
 		}
 	}
 	return nil
@@ -115,19 +116,19 @@ func withField(object jsontext.Value, path []string, value jsontext.Value) (json
 	if len(path) == 0 {
 		return value, nil
 	}
-	var members input.Object
+	var members rawjson.Object
 	if object != nil {
 		var err error
-		if members, err = input.ParseObject(object); err != nil {
+		if members, err = rawjson.ParseObject(object); err != nil {
 			return nil, err
 		}
 	}
 	for _, member := range members {
 		// A service that ignores case might keep this member, and lose the marker.
 		if member.Name != path[0] && strings.EqualFold(member.Name, path[0]) {
-			return nil, input.Errorf(member.Name, "must be spelled %s", path[0])
+			return nil, invalid.Errorf(member.Name, "must be spelled %s", path[0])
 		}
 	}
 	inner, err := withField(members.Get(path[0]), path[1:], value)
-	return members.With(path[0], inner).JSON(), input.Under(err, path[0])
+	return members.With(path[0], inner).JSON(), invalid.Under(err, path[0])
 }

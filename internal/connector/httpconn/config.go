@@ -13,8 +13,10 @@ import (
 
 	"writ.example/writ/internal/action"
 	"writ.example/writ/internal/connector"
+	"writ.example/writ/internal/x/invalid"
+	"writ.example/writ/internal/x/rawjson"
 	"writ.example/writ/internal/x/sendonce"
-	"writ.example/writ/toolset/input"
+	"writ.example/writ/internal/x/weburl"
 )
 
 // Config is a connector of kind http in writ.yaml.
@@ -37,7 +39,7 @@ type BasicAuth struct {
 
 func (b *BasicAuth) check() error {
 	if b.Username == "" || strings.Contains(b.Username, ":") {
-		return input.Errorf("username", "is required, and cannot hold a colon")
+		return invalid.Errorf("username", "is required, and cannot hold a colon")
 	}
 	return nil
 }
@@ -51,18 +53,18 @@ const nameRule = "a name is up to 100 letters, digits and . _ -"
 
 // New checks config and returns its connector. variables holds what config
 // took from the environment, which is kept out of previews.
-// The error is an [input.Issues] with the path of the faulty setting.
+// The error is an [invalid.Issues] with the path of the faulty setting.
 func New(name string, config Config, variables map[string]string) (*Connector, error) {
 	if !plainName.MatchString(name) {
-		return nil, input.Errorf("", nameRule)
+		return nil, invalid.Errorf("", nameRule)
 	}
 	destination := cmp.Or(config.Destination, "api://"+name)
 	if !destinationForm.MatchString(destination) || strings.HasPrefix(destination, action.ServerScheme) {
-		return nil, input.Errorf("destination", "must look like scheme://name or scheme://name/part, and not start with %s", action.ServerScheme)
+		return nil, invalid.Errorf("destination", "must look like scheme://name or scheme://name/part, and not start with %s", action.ServerScheme)
 	}
-	base, err := input.BaseURL(config.URL, config.AllowPlainHTTP)
+	base, err := weburl.Base(config.URL, config.AllowPlainHTTP)
 	if err != nil {
-		return nil, input.Under(connector.AdvisePlainHTTP(err), "url")
+		return nil, invalid.Under(connector.AdvisePlainHTTP(err), "url")
 	}
 	c := &Connector{base: base.String(), origin: base.Scheme + "://" + base.Host, operations: map[string]*operation{}}
 	c.hideVariables(variables)
@@ -73,12 +75,12 @@ func New(name string, config Config, variables map[string]string) (*Connector, e
 		return nil, err
 	}
 	if len(config.Operations) == 0 {
-		return nil, input.Errorf("operations", "needs at least one operation")
+		return nil, invalid.Errorf("operations", "needs at least one operation")
 	}
 	for _, tool := range slices.Sorted(maps.Keys(config.Operations)) {
 		op, err := newOperation(tool, config.Operations[tool])
 		if err != nil {
-			return nil, input.Under(err, "operations", tool)
+			return nil, invalid.Under(err, "operations", tool)
 		}
 		if op.shown = c.show(op.Path); op.undo != nil {
 			op.undo.Shown, op.undo.Secrets = c.show(op.undo.Path), c.secretsIn(op.undo.Body, variables)
@@ -118,7 +120,7 @@ func (c *Connector) hideVariables(variables map[string]string) {
 func (c *Connector) secretsIn(body Body, variables map[string]string) map[string]string {
 	held := map[string]string{}
 	for name, value := range variables {
-		quoted := input.Quote(value)
+		quoted := rawjson.Quote(value)
 		inBody := strings.Contains(body.Expression, value) || strings.Contains(string(body.Fixed), string(quoted[1:len(quoted)-1]))
 		if inBody && c.secrets.Scrub(value) != value {
 			held[name] = value
@@ -130,14 +132,14 @@ func (c *Connector) secretsIn(body Body, variables map[string]string) map[string
 func (c *Connector) setHeaders(headers map[string]string, auth *BasicAuth) error {
 	configured, err := sendonce.Header(headers)
 	if err != nil {
-		return input.Under(err, "headers")
+		return invalid.Under(err, "headers")
 	}
 	if auth != nil {
 		if err = auth.check(); configured.Get("Authorization") != "" {
 			err = errors.New("cannot be used together with an Authorization header")
 		}
 		if err != nil {
-			return input.Under(err, "basic_auth")
+			return invalid.Under(err, "basic_auth")
 		}
 		configured.Set("Authorization", "Basic "+base64.StdEncoding.EncodeToString([]byte(auth.Username+":"+auth.Password)))
 		// Some services take an API key as the user, with no password.

@@ -14,7 +14,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"writ.example/writ/internal/x/celjson"
-	"writ.example/writ/toolset/input"
+	"writ.example/writ/internal/x/invalid"
 )
 
 // A scope names what a setting's placeholders or CEL can use.
@@ -61,7 +61,7 @@ func (s scope) check(setting, expression string, want celjson.Kind) error {
 	if expression == "" {
 		return nil
 	}
-	return input.Under(s.evaluator().Check(expression, want), setting)
+	return invalid.Under(s.evaluator().Check(expression, want), setting)
 }
 
 // variables are the values of a scope, for one goroutine.

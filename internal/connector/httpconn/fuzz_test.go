@@ -7,7 +7,7 @@ import (
 	"testing"
 	"unicode/utf8"
 
-	"writ.example/writ/toolset/input"
+	"writ.example/writ/internal/x/rawjson"
 )
 
 func FuzzValuesKeepATemplatesShape(f *testing.F) {
@@ -18,7 +18,7 @@ func FuzzValuesKeepATemplatesShape(f *testing.F) {
 		if checkTemplate(template, scope{"args", "runId"}) != nil || !utf8.ValidString(a) || !utf8.ValidString(b) {
 			return
 		}
-		v := values{facts: facts{RunID: "run_1", Args: input.Object{{Name: "a", Value: input.Quote(a)}, {Name: "b", Value: input.Quote(b)}}.JSON()}}
+		v := values{facts: facts{RunID: "run_1", Args: rawjson.Object{{Name: "a", Value: rawjson.Quote(a)}, {Name: "b", Value: rawjson.Quote(b)}}.JSON()}}
 		filled, err := v.expand(template)
 		if err != nil {
 			return

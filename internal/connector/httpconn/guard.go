@@ -13,8 +13,9 @@ import (
 
 	"writ.example/writ/internal/connector"
 	"writ.example/writ/internal/x/celjson"
+	"writ.example/writ/internal/x/clip"
+	"writ.example/writ/internal/x/rawjson"
 	"writ.example/writ/toolset"
-	"writ.example/writ/toolset/input"
 )
 
 // An UndoCheck says how to tell that a record is still as its write left it.
@@ -103,9 +104,9 @@ func compareFields(write *facts, record jsontext.Value, checkedOtherwise bool) (
 		body = write.Args
 	}
 	// What is no object has no members, and so ends in the warning.
-	now, _ := input.ParseObject(record)
-	sent, _ := input.ParseObject(body)
-	result, _ := input.ParseObject(write.Result)
+	now, _ := rawjson.ParseObject(record)
+	sent, _ := rawjson.ParseObject(body)
+	result, _ := rawjson.ParseObject(write.Result)
 	sentValues, resultValues := byName(sent), byName(result)
 	compared := checkedOtherwise
 	for _, field := range now {
@@ -113,7 +114,7 @@ func compareFields(write *facts, record jsontext.Value, checkedOtherwise bool) (
 			continue
 		}
 		if compared = true; !stillHolds(field.Value, sentValues[field.Name]) && !stillHolds(field.Value, resultValues[field.Name]) {
-			return "", connector.Changed("the record's %q has changed since the write", input.Clip(field.Name, 100))
+			return "", connector.Changed("the record's %q has changed since the write", clip.Text(field.Name, 100))
 		}
 	}
 	if !compared {
@@ -122,7 +123,7 @@ func compareFields(write *facts, record jsontext.Value, checkedOtherwise bool) (
 	return "", nil
 }
 
-func byName(members input.Object) map[string]jsontext.Value {
+func byName(members rawjson.Object) map[string]jsontext.Value {
 	named := make(map[string]jsontext.Value, len(members))
 	for _, member := range members {
 		named[member.Name] = member.Value
@@ -136,10 +137,10 @@ func stillHolds(now, was jsontext.Value) bool {
 	case was == nil:
 		return false
 	case now.Kind() == '{' && was.Kind() == '{':
-		members, _ := input.ParseObject(now)
-		earlier, _ := input.ParseObject(was)
+		members, _ := rawjson.ParseObject(now)
+		earlier, _ := rawjson.ParseObject(was)
 		before := byName(earlier)
-		return !slices.ContainsFunc(members, func(m input.Member) bool { return before[m.Name] != nil && !stillHolds(m.Value, before[m.Name]) })
+		return !slices.ContainsFunc(members, func(m rawjson.Member) bool { return before[m.Name] != nil && !stillHolds(m.Value, before[m.Name]) })
 	case now.Kind() == '[' && was.Kind() == '[':
 		var items, before []jsontext.Value
 		return json.Unmarshal(now, &items) == nil && json.Unmarshal(was, &before) == nil && slices.EqualFunc(items, before, stillHolds)

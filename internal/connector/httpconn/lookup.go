@@ -17,7 +17,7 @@ import (
 	"writ.example/writ/internal/action"
 	"writ.example/writ/internal/connector"
 	"writ.example/writ/internal/x/celjson"
-	"writ.example/writ/toolset/input"
+	"writ.example/writ/internal/x/invalid"
 )
 
 // A Lookup describes the GET that finds a write whose reply was lost.
@@ -46,13 +46,13 @@ func (l *Lookup) check(known scope) error {
 	_, inPath, _ := strings.Cut(l.Path, "?")
 	switch judged := l.Hits != "" || l.Applied != ""; {
 	case !judged && len(l.Query) > 0:
-		return input.Errorf("query", searchRule)
+		return invalid.Errorf("query", searchRule)
 	case !judged && strings.Contains(inPath, "{marker}"):
-		return input.Errorf("path", searchRule)
+		return invalid.Errorf("path", searchRule)
 	case !judged && l.Absent != "":
-		return input.Errorf("absent", "needs hits or applied")
+		return invalid.Errorf("absent", "needs hits or applied")
 	case !judged && !l.Gone && !placeholder.MatchString(l.Path):
-		return input.Errorf("path", "needs a placeholder such as {runId}, to tell this write from any other")
+		return invalid.Errorf("path", "needs a placeholder such as {runId}, to tell this write from any other")
 	}
 	return cmp.Or(known.withReply().check("hits", l.Hits, celjson.List),
 		known.withReply("record").check("applied", l.Applied, celjson.Condition),

@@ -12,7 +12,8 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"writ.example/writ/internal/action"
-	"writ.example/writ/toolset/input"
+	"writ.example/writ/internal/x/invalid"
+	"writ.example/writ/internal/x/rawjson"
 )
 
 // OperationConfig describes one write.
@@ -32,7 +33,7 @@ type OperationConfig struct {
 // An operation is a checked [OperationConfig].
 type operation struct {
 	OperationConfig
-	schema          *input.Schema // nil if none is configured
+	schema          *rawjson.Schema // nil if none is configured
 	publishedSchema jsontext.Value
 	shown           string
 	undo            *undoTarget
@@ -42,25 +43,25 @@ var effectTypeForm = regexp.MustCompile(`^connector\.[A-Za-z0-9._:-]{1,117}$`)
 
 func newOperation(tool string, config OperationConfig) (*operation, error) {
 	if !plainName.MatchString(tool) || strings.HasSuffix(tool, action.UndoToolSuffix) {
-		return nil, input.Errorf("", nameRule+", and does not end in "+action.UndoToolSuffix)
+		return nil, invalid.Errorf("", nameRule+", and does not end in "+action.UndoToolSuffix)
 	}
 	if !effectTypeForm.MatchString(cmp.Or(config.EffectType, EffectType)) {
-		return nil, input.Errorf("effect_type", `must be "connector." and up to 117 letters, digits and . _ : -`)
+		return nil, invalid.Errorf("effect_type", `must be "connector." and up to 117 letters, digits and . _ : -`)
 	}
 	op, known := &operation{OperationConfig: config}, scope{"runId", "args"}
 	op.Method = strings.ToUpper(op.Method)
-	if err := input.Under(op.Body.check(known), "body"); err != nil {
+	if err := invalid.Under(op.Body.check(known), "body"); err != nil {
 		return nil, err
 	}
 	if op.Marker != nil {
 		known = known.with("marker")
 	}
-	err := cmp.Or(input.Under(op.Marker.check(), "marker"), checkRequest(op.Method, op.Path, op.Reading, op.Lookup, known))
+	err := cmp.Or(invalid.Under(op.Marker.check(), "marker"), checkRequest(op.Method, op.Path, op.Reading, op.Lookup, known))
 	if err == nil && op.Undo != nil {
 		op.undo, err = newUndo(op.Undo, op.Lookup != nil, known.with("result"))
-		err = input.Under(err, "undo")
+		err = invalid.Under(err, "undo")
 	}
-	return op, cmp.Or(err, input.Under(op.setSchema(), "schema"))
+	return op, cmp.Or(err, invalid.Under(op.setSchema(), "schema"))
 }
 
 func (op *operation) setSchema() (err error) {
@@ -74,7 +75,7 @@ func (op *operation) setSchema() (err error) {
 		return err
 	}
 	if op.publishedSchema, err = json.Marshal(op.Schema, json.Deterministic(true)); err == nil {
-		op.schema, err = input.CompileSchema(op.publishedSchema)
+		op.schema, err = rawjson.CompileSchema(op.publishedSchema)
 	}
 	return err
 }
@@ -85,6 +86,6 @@ func checkRequest(method, path string, reading Reading, lookup *Lookup, known sc
 	if !slices.Contains([]string{http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete}, method) {
 		badMethod = errors.New("must be POST, PUT, PATCH or DELETE")
 	}
-	return cmp.Or(input.Under(badMethod, "method"), input.Under(checkTemplate(path, known), "path"),
-		reading.check(known), input.Under(lookup.check(known), "lookup"))
+	return cmp.Or(invalid.Under(badMethod, "method"), invalid.Under(checkTemplate(path, known), "path"),
+		reading.check(known), invalid.Under(lookup.check(known), "lookup"))
 }

@@ -13,8 +13,9 @@ import (
 
 	"writ.example/writ/internal/action"
 	"writ.example/writ/internal/connector"
+	"writ.example/writ/internal/x/invalid"
+	"writ.example/writ/internal/x/rawjson"
 	"writ.example/writ/internal/x/secret"
-	"writ.example/writ/toolset/input"
 )
 
 // EffectType is that of an operation which names no other.
@@ -99,7 +100,7 @@ func (c *Connector) Validate(_ context.Context, a *action.Action) (action.Plan, 
 	op := c.operations[a.Envelope.Tool]
 	if op.schema != nil {
 		if err := op.schema.Validate(a.Envelope.Args); err != nil {
-			return action.Plan{}, input.Under(err, "args")
+			return action.Plan{}, invalid.Under(err, "args")
 		}
 	}
 	t := target{Method: op.Method, Base: c.base, Path: op.Path, Shown: op.shown, Marker: op.Marker.of(a), Reading: op.Reading, Undo: op.undo}
@@ -108,7 +109,7 @@ func (c *Connector) Validate(_ context.Context, a *action.Action) (action.Plan, 
 	}
 	v := t.values(a)
 	if err := c.setBody(&t, op, v); err != nil {
-		return action.Plan{}, input.Under(c.secrets.ScrubError(err), "args")
+		return action.Plan{}, invalid.Under(c.secrets.ScrubError(err), "args")
 	}
 	if err := cmp.Or(t.fillIn(v), op.undo.checkArguments(v)); err != nil {
 		return action.Plan{}, err
@@ -131,7 +132,7 @@ func (c *Connector) setBody(t *target, op *operation, v *values) error {
 	}
 	switch {
 	case op.Marker != nil:
-		t.Body, err = withField(body, op.Marker.path(), input.Quote(t.Marker))
+		t.Body, err = withField(body, op.Marker.path(), rawjson.Quote(t.Marker))
 	case isArgs:
 		// Many servers refuse a DELETE with a body, so it has one only for arguments that its path does not carry.
 		t.SendArgs = op.Method != http.MethodDelete || !carriesAll(op.Path, v.members("args"))

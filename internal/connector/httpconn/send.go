@@ -14,9 +14,10 @@ import (
 
 	"writ.example/writ/internal/action"
 	"writ.example/writ/internal/connector"
+	"writ.example/writ/internal/x/clip"
+	"writ.example/writ/internal/x/rawjson"
 	"writ.example/writ/internal/x/sendonce"
 	"writ.example/writ/toolset"
-	"writ.example/writ/toolset/input"
 )
 
 // One transport serves every connector, so that a reload keeps its connections.
@@ -92,7 +93,7 @@ const (
 
 // readBody reads the body of a 2xx reply.
 func (c *Connector) readBody(t *target, response *http.Response) (jsontext.Value, error) {
-	body, err := sendonce.ReadReply(response, input.MaxBytes)
+	body, err := sendonce.ReadReply(response, rawjson.MaxBytes)
 	if errors.Is(err, sendonce.ErrTooLarge) {
 		return jsontext.Value(omitted), nil
 	}
@@ -113,7 +114,7 @@ func (c *Connector) readBody(t *target, response *http.Response) (jsontext.Value
 	case strings.Contains(contentType, "json"), strings.Contains(contentType, "html"):
 		return nil, fmt.Errorf("the service answered HTTP %d, but not with valid JSON", response.StatusCode)
 	default:
-		return input.Object{{Name: "text", Value: input.Quote(string(body))}}.JSON(), nil
+		return rawjson.Object{{Name: "text", Value: rawjson.Quote(string(body))}}.JSON(), nil
 	}
 }
 
@@ -121,5 +122,5 @@ func (c *Connector) readBody(t *target, response *http.Response) (jsontext.Value
 func (c *Connector) describe(t *target, response *http.Response) string {
 	body, _ := io.ReadAll(io.LimitReader(response.Body, 64<<10)) // a part will do
 	text := strings.ToValidUTF8(string(c.scrub(t, bytes.TrimSpace(body))), "\uFFFD")
-	return strings.TrimSuffix(fmt.Sprintf("the service answered HTTP %d: %s", response.StatusCode, input.Clip(text, 1000)), ": ")
+	return strings.TrimSuffix(fmt.Sprintf("the service answered HTTP %d: %s", response.StatusCode, clip.Text(text, 1000)), ": ")
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/goccy/go-yaml"
 
 	"writ.example/writ/internal/connector"
-	"writ.example/writ/toolset/input"
+	"writ.example/writ/internal/x/invalid"
 )
 
 //go:embed servicenow.yaml
@@ -31,13 +31,13 @@ var instanceForm = regexp.MustCompile(`^[a-z0-9][a-z0-9-]{0,62}$`)
 // NewServiceNow is [New] with the operations of servicenow.yaml.
 func NewServiceNow(name string, settings ServiceNowConfig, variables map[string]string) (*Connector, error) {
 	if !instanceForm.MatchString(settings.Instance) {
-		return nil, input.Errorf("instance", "must be the NAME of NAME.service-now.com: lowercase letters, digits and -")
+		return nil, invalid.Errorf("instance", "must be the NAME of NAME.service-now.com: lowercase letters, digits and -")
 	}
 	if err := settings.check(); err != nil {
 		return nil, err
 	}
 	if settings.Password == "" {
-		return nil, input.Errorf("password", "is required")
+		return nil, invalid.Errorf("password", "is required")
 	}
 	var shipped struct {
 		Connectors map[string]Config `yaml:"connectors"`

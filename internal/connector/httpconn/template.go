@@ -14,8 +14,10 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"writ.example/writ/internal/x/invalid"
+	"writ.example/writ/internal/x/rawjson"
+	"writ.example/writ/internal/x/weburl"
 	"writ.example/writ/toolset"
-	"writ.example/writ/toolset/input"
 )
 
 // A template is a path, and perhaps a query, with placeholders such as {args.customer}.
@@ -52,14 +54,14 @@ func checkPlaceholders(template string, known scope) error {
 // checkAddress checks the path and the query of a read.
 func checkAddress(path string, query map[string]string, known scope) error {
 	if err := checkTemplate(path, known); err != nil {
-		return input.Under(err, "path")
+		return invalid.Under(err, "path")
 	}
 	for _, name := range slices.Sorted(maps.Keys(query)) {
 		if strings.ContainsAny(placeholder.ReplaceAllString(query[name], ""), "{}") {
-			return input.Under(errors.New("has an unmatched brace"), "query", name)
+			return invalid.Under(errors.New("has an unmatched brace"), "query", name)
 		}
 		if err := checkPlaceholders(query[name], known); err != nil {
-			return input.Under(err, "query", name)
+			return invalid.Under(err, "query", name)
 		}
 	}
 	return nil
@@ -113,7 +115,7 @@ func (v *values) expand(template string) (string, error) {
 			text, err = segment(text)
 		}
 		if err != nil {
-			return "", input.Under(err, strings.Split(name, ".")...)
+			return "", invalid.Under(err, strings.Split(name, ".")...)
 		}
 		out.WriteString(text)
 	}
@@ -128,7 +130,7 @@ func climbs(path string) bool { return strings.Contains(path, "..") && climb.Mat
 func checkJoined(address string) error {
 	escaped, _, _ := strings.Cut(address, "?")
 	if path, err := url.PathUnescape(escaped); err != nil || climbs(path) {
-		return input.Errorf("args", "would put .. next to a slash in the URL's path")
+		return invalid.Errorf("args", "would put .. next to a slash in the URL's path")
 	}
 	return nil
 }
@@ -137,7 +139,7 @@ func segment(text string) (string, error) {
 	if climbs(text) {
 		return "", errors.New("is part of the URL's path, and cannot have .. next to a slash")
 	}
-	return input.Segment(text)
+	return weburl.Segment(text)
 }
 
 // word is what cannot be taken for an operator, a wildcard or a quote in a service's own query language.
@@ -159,7 +161,7 @@ func (v *values) address(path string, query map[string]string) (string, error) {
 			if fault == nil && match != template && !isText(name) && !word.MatchString(text) {
 				fault = errors.New("is part of a search, and may hold only letters, digits and _, and after those . @ -")
 			}
-			err = cmp.Or(err, input.Under(fault, strings.Split(name, ".")...))
+			err = cmp.Or(err, invalid.Under(fault, strings.Split(name, ".")...))
 			return text
 		}))
 	}
@@ -214,7 +216,7 @@ func (v *values) members(path string) map[string]jsontext.Value {
 	// The JSON is known to be valid, so these cannot fail.
 	switch container := v.find(path); container.Kind() {
 	case '{':
-		object, _ := input.ParseObject(container)
+		object, _ := rawjson.ParseObject(container)
 		for _, member := range object {
 			members[member.Name] = member.Value
 		}

@@ -13,7 +13,8 @@ import (
 
 	"writ.example/writ/internal/action"
 	"writ.example/writ/internal/connector"
-	"writ.example/writ/toolset/input"
+	"writ.example/writ/internal/x/invalid"
+	"writ.example/writ/internal/x/rawjson"
 )
 
 const adapterVersion = "1.0.0"
@@ -68,45 +69,45 @@ func newUndo(config *UndoConfig, writeHasLookup bool, known scope) (u *undoTarge
 	}
 	if config.Check != nil {
 		if u.Check = *config.Check; u.Check.Path == "" && !writeHasLookup {
-			return nil, input.Under(errors.New("is required, since the operation has no lookup"), "check", "path")
+			return nil, invalid.Under(errors.New("is required, since the operation has no lookup"), "check", "path")
 		}
 		if err := u.Check.check(known); err != nil {
-			return nil, input.Under(err, "check")
+			return nil, invalid.Under(err, "check")
 		}
 	}
 	if config.Patch != nil {
 		if u.Patch, err = newPatchRule(config.Patch); err != nil {
-			return nil, input.Under(err, "patch")
+			return nil, invalid.Under(err, "patch")
 		}
 		known = known.with("patch")
 	}
 	if u.Body.Fixed == nil && u.Body.Expression == "" && (u.Method != http.MethodDelete || u.Patch != nil) {
 		u.Body.Fixed = jsontext.Value("{}")
 	}
-	return u, input.Under(u.Body.check(known), "body")
+	return u, invalid.Under(u.Body.check(known), "body")
 }
 
 func newPatchRule(config *PatchConfig) (p *patchRule, err error) {
 	properties, _ := config.Schema["properties"].(map[string]any)
 	if len(properties) == 0 {
-		return nil, input.Errorf("schema", "needs properties, which name what a patch may hold")
+		return nil, invalid.Errorf("schema", "needs properties, which name what a patch may hold")
 	}
 	p = &patchRule{Fields: slices.Sorted(maps.Keys(properties))}
 	if p.Schema, err = json.Marshal(config.Schema, json.Deterministic(true)); err != nil {
-		return nil, input.Under(err, "schema")
+		return nil, invalid.Under(err, "schema")
 	}
-	schema, err := input.CompileSchema(p.Schema)
+	schema, err := rawjson.CompileSchema(p.Schema)
 	if err != nil {
-		return nil, input.Under(err, "schema")
+		return nil, invalid.Under(err, "schema")
 	}
 	if p.Default, err = json.Marshal(config.Default, json.Deterministic(true)); err == nil {
 		err = schema.Validate(p.Default)
 	}
-	return p, input.Under(err, "default")
+	return p, invalid.Under(err, "default")
 }
 
 func (p *patchRule) validate(patch jsontext.Value) error {
-	schema, err := input.CompileSchema(p.Schema)
+	schema, err := rawjson.CompileSchema(p.Schema)
 	if err != nil {
 		return err
 	}
@@ -114,12 +115,12 @@ func (p *patchRule) validate(patch jsontext.Value) error {
 }
 
 // used returns the members of a patch that the schema names. Any other would make the undo a free write.
-func (p *patchRule) used(patch jsontext.Value) input.Object {
+func (p *patchRule) used(patch jsontext.Value) rawjson.Object {
 	if p == nil {
 		return nil
 	}
-	members, _ := input.ParseObject(patch) // the gateway takes only objects
-	return slices.DeleteFunc(members, func(m input.Member) bool { return !slices.Contains(p.Fields, m.Name) })
+	members, _ := rawjson.ParseObject(patch) // the gateway takes only objects
+	return slices.DeleteFunc(members, func(m rawjson.Member) bool { return !slices.Contains(p.Fields, m.Name) })
 }
 
 // checkArguments asks for an argument that only the undo needs now, while it can still be added.
@@ -155,7 +156,7 @@ func (c *Connector) Compensate(forward *action.Action, patch jsontext.Value) (un
 	case patch == nil:
 		undo.Patch = u.Patch.Default
 	default:
-		undo.Patch, err = patch, input.Under(cmp.Or(u.Patch.validate(patch), c.refuseMarkers(u.Patch.used(patch).JSON())), "compensationPatch")
+		undo.Patch, err = patch, invalid.Under(cmp.Or(u.Patch.validate(patch), c.refuseMarkers(u.Patch.used(patch).JSON())), "compensationPatch")
 	}
 	if err != nil {
 		return undo, plan, err
@@ -187,7 +188,7 @@ func undoOf(forward *action.Action, write *target, patch jsontext.Value) (t *tar
 		return nil, err
 	}
 	if u.Body.Expression == "" && len(chosen) > 0 {
-		body, _ := input.ParseObject(t.Body) // it was a mapping
+		body, _ := rawjson.ParseObject(t.Body) // it was a mapping
 		for _, member := range chosen {
 			body = body.With(member.Name, member.Value)
 		}

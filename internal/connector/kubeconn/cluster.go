@@ -11,9 +11,9 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"writ.example/writ/internal/x/clip"
 	"writ.example/writ/internal/x/secret"
 	"writ.example/writ/internal/x/sendonce"
-	"writ.example/writ/toolset/input"
 )
 
 const (
@@ -71,7 +71,7 @@ func (c *cluster) call(ctx context.Context, method, path string, body []byte, ou
 	}
 	for _, warning := range response.Header.Values("Warning") {
 		if text, err := strconv.Unquote(strings.TrimPrefix(warning, "299 - ")); err == nil {
-			warnings = append(warnings, "the cluster warns: "+input.Clip(sent.Scrub(text), 1000))
+			warnings = append(warnings, "the cluster warns: "+clip.Text(sent.Scrub(text), 1000))
 		}
 	}
 	return warnings, nil
@@ -87,7 +87,7 @@ func explain(status int, reply []byte) error {
 	if json.Unmarshal(reply, &failure) != nil || failure.Kind != "Status" {
 		return fmt.Errorf("the answer was HTTP %d, and not in an API server's form", status)
 	}
-	refused := &refusal{status, input.Clip(failure.Message, 1000)}
+	refused := &refusal{status, clip.Text(failure.Message, 1000)}
 	if status/100 != 4 || status == http.StatusRequestTimeout || status == http.StatusTooManyRequests {
 		return errors.New(refused.Error())
 	}

@@ -11,7 +11,7 @@ import (
 
 	"writ.example/writ/internal/action"
 	"writ.example/writ/internal/connector"
-	"writ.example/writ/toolset/input"
+	"writ.example/writ/internal/x/invalid"
 )
 
 // Config is a connector of kind kubernetes in writ.yaml.
@@ -41,17 +41,17 @@ var (
 )
 
 // New checks config and returns its connector. It does not contact the cluster.
-// The error is an [input.Issues] with the path of the faulty setting.
+// The error is an [invalid.Issues] with the path of the faulty setting.
 func New(name string, config Config, _ map[string]string) (_ *Connector, err error) {
 	if !clusterName.MatchString(name) {
-		return nil, input.Errorf("", "a name is letters, digits and . _ -")
+		return nil, invalid.Errorf("", "a name is letters, digits and . _ -")
 	}
 	if len(config.Namespaces) == 0 {
-		return nil, input.Errorf("namespaces", "needs at least one namespace")
+		return nil, invalid.Errorf("namespaces", "needs at least one namespace")
 	}
 	for n, namespace := range config.Namespaces {
 		if !namespaceName.MatchString(namespace) {
-			return nil, input.Under(input.Errorf(strconv.Itoa(n), "must be the name of one namespace; there are no patterns"), "namespaces")
+			return nil, invalid.Under(invalid.Errorf(strconv.Itoa(n), "must be the name of one namespace; there are no patterns"), "namespaces")
 		}
 	}
 	c := &Connector{name: name, namespaces: slices.Compact(slices.Sorted(slices.Values(config.Namespaces)))}

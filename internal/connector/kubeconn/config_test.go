@@ -8,7 +8,7 @@ import (
 
 	"writ.example/writ/internal/config"
 	. "writ.example/writ/internal/writtest"
-	"writ.example/writ/toolset/input"
+	"writ.example/writ/internal/x/rawjson"
 )
 
 const token = "a-token-that-must-stay-in"
@@ -58,7 +58,7 @@ func TestOperationsCanBecomeTools(t *testing.T) {
 	offered := c.Connectors.Operations()
 	Equal(t, "operations", len(offered), 6)
 	for _, op := range offered {
-		schema, err := input.CompileSchema(op.ArgsSchema)
+		schema, err := rawjson.CompileSchema(op.ArgsSchema)
 		Check(t, err)
 		Fails(t, schema.Validate([]byte("{}")), "reason: is required")
 		Contains(t, op.Description, "Kubernetes deployment")

@@ -13,9 +13,10 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/client-go/transport"
 
+	"writ.example/writ/internal/x/invalid"
 	"writ.example/writ/internal/x/secret"
 	"writ.example/writ/internal/x/sendonce"
-	"writ.example/writ/toolset/input"
+	"writ.example/writ/internal/x/weburl"
 )
 
 // defaultServiceAccountDir is where Kubernetes mounts a pod's token and the cluster's certificate.
@@ -26,13 +27,13 @@ const defaultServiceAccountDir = "/var/run/secrets/kubernetes.io/serviceaccount"
 func connect(config Config) (*cluster, error) {
 	switch {
 	case config.InCluster == (config.Kubeconfig != ""):
-		return nil, input.Errorf("", "needs either kubeconfig: FILE or in_cluster: true")
+		return nil, invalid.Errorf("", "needs either kubeconfig: FILE or in_cluster: true")
 	case config.InCluster && config.Context != "":
-		return nil, input.Errorf("context", "goes only with kubeconfig")
+		return nil, invalid.Errorf("context", "goes only with kubeconfig")
 	case config.InCluster && config.AllowExecPlugin:
-		return nil, input.Errorf("allow_exec_plugin", "goes only with kubeconfig")
+		return nil, invalid.Errorf("allow_exec_plugin", "goes only with kubeconfig")
 	case !config.InCluster && config.ServiceAccountDir != "":
-		return nil, input.Errorf("service_account_dir", "goes only with in_cluster")
+		return nil, invalid.Errorf("service_account_dir", "goes only with in_cluster")
 	}
 	setting, load := "kubeconfig", fromKubeconfig
 	if config.InCluster {
@@ -40,15 +41,15 @@ func connect(config Config) (*cluster, error) {
 	}
 	access, err := load(config)
 	if err != nil {
-		return nil, input.Under(err, setting)
+		return nil, invalid.Under(err, setting)
 	}
-	server, err := input.BaseURL(access.Host, false)
+	server, err := weburl.Base(access.Host, false)
 	if err != nil || server.Scheme != "https" {
-		return nil, input.Errorf(setting, "the server must be a URL that starts with https://, with no user or query")
+		return nil, invalid.Errorf(setting, "the server must be a URL that starts with https://, with no user or query")
 	}
 	sender, err := newTransport(access)
 	if err != nil {
-		return nil, input.Under(err, setting)
+		return nil, invalid.Under(err, setting)
 	}
 	return &cluster{server: server.String(), transport: sender}, nil
 }
@@ -77,7 +78,7 @@ func fromKubeconfig(config Config) (*rest.Config, error) {
 	}
 	context := cmp.Or(config.Context, file.CurrentContext)
 	if file.Contexts[context] == nil {
-		return nil, input.Errorf("", "has no context %q; set context to one that it has", context)
+		return nil, invalid.Errorf("", "has no context %q; set context to one that it has", context)
 	}
 	if err := clientcmd.ResolveLocalPaths(file); err != nil {
 		return nil, err
@@ -95,7 +96,7 @@ func fromKubeconfig(config Config) (*rest.Config, error) {
 	case access.AuthProvider != nil:
 		return nil, errors.New("has an auth-provider, which is not supported; use a token, a tokenFile or a client certificate")
 	case access.ExecProvider != nil && !config.AllowExecPlugin:
-		return nil, input.Errorf("", "would run %s with the gateway's whole environment; use a token, a tokenFile or a client certificate, or set allow_exec_plugin: true", access.ExecProvider.Command)
+		return nil, invalid.Errorf("", "would run %s with the gateway's whole environment; use a token, a tokenFile or a client certificate, or set allow_exec_plugin: true", access.ExecProvider.Command)
 	case access.ExecProvider != nil:
 		access.ExecProvider.StdinUnavailable = true
 	}

@@ -8,8 +8,8 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"writ.example/writ/internal/connector"
+	"writ.example/writ/internal/x/rawjson"
 	"writ.example/writ/internal/x/secret"
-	"writ.example/writ/toolset/input"
 )
 
 // specDiff compares the specs as kubectl prints them. Status and metadata would be noise.
@@ -17,7 +17,7 @@ func specDiff(r reference, before, after *workload) (string, error) {
 	hidden := hider{}
 	var texts [2]string
 	for n, d := range []*workload{before, after} {
-		text, err := yaml.JSONToYAML(input.Object{{Name: "spec", Value: hidden.within("spec", d.Spec)}}.JSON())
+		text, err := yaml.JSONToYAML(rawjson.Object{{Name: "spec", Value: hidden.within("spec", d.Spec)}}.JSON())
 		if err != nil {
 			return "", fmt.Errorf("%s cannot be shown as YAML", r)
 		}
@@ -34,7 +34,7 @@ func (h hider) hide(value jsontext.Value) jsontext.Value {
 	if h[string(value)] == 0 {
 		h[string(value)] = len(h) + 1
 	}
-	return input.Quote(fmt.Sprintf("(hidden value %d)", h[string(value)]))
+	return rawjson.Quote(fmt.Sprintf("(hidden value %d)", h[string(value)]))
 }
 
 // within returns the value of the field name, without the values of variables
@@ -54,14 +54,14 @@ func (h hider) within(name string, value jsontext.Value) jsontext.Value {
 		}
 		return members.JSON()
 	case '[':
-		items := input.Object{{Name: name, Value: value}}.Items(name)
+		items := rawjson.Object{{Name: name, Value: value}}.Items(name)
 		if name == "command" || name == "args" {
 			return h.commandLine(items)
 		}
 		for n, item := range items {
 			items[n] = h.within(name, item)
 		}
-		return input.Array(items...)
+		return rawjson.Array(items...)
 	default:
 		return value
 	}
@@ -82,7 +82,7 @@ func (h hider) commandLine(words []jsontext.Value) jsontext.Value {
 			flag = word
 		}
 	}
-	return input.Array(words...)
+	return rawjson.Array(words...)
 }
 
 func looksSecret(name, value string) bool {

@@ -9,7 +9,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"writ.example/writ/internal/action"
-	"writ.example/writ/toolset/input"
+	"writ.example/writ/internal/x/rawjson"
 )
 
 const (
@@ -61,7 +61,7 @@ func marking(a *action.Action, t *target, d *workload) (steps []patchStep, _ err
 		key := annotationPrefix + name
 		path := "/metadata/annotations/" + strings.ReplaceAll(key, "/", "~1")
 		if _, present := d.Metadata.Annotations[key]; notes[name] != "" {
-			steps = append(steps, patchStep{"add", path, input.Quote(notes[name])})
+			steps = append(steps, patchStep{"add", path, rawjson.Quote(notes[name])})
 		} else if present {
 			steps = append(steps, patchStep{Op: "remove", Path: path})
 		}

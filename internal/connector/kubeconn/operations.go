@@ -10,7 +10,8 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"writ.example/writ/toolset/input"
+	"writ.example/writ/internal/x/invalid"
+	"writ.example/writ/internal/x/rawjson"
 )
 
 const (
@@ -41,7 +42,7 @@ type change struct {
 type operation struct {
 	tool, description string
 	schema            jsontext.Value
-	compiled          func() (*input.Schema, error)
+	compiled          func() (*rawjson.Schema, error)
 	// resolve finds the change that args ask for. It may fill in one that was left out.
 	resolve func(ctx context.Context, c *cluster, d *workload, args *arguments) (change, error)
 	// summary words a target for the approver.
@@ -98,7 +99,7 @@ func withSchema(op *operation, required, properties string) *operation {
 	op.schema = fmt.Appendf(nil, `{"type": "object", "additionalProperties": false, "required": [%q, "reason"], "properties": {%s,
 		"reason": {"type": "string", "pattern": "\\S", "maxLength": 1024, "description": "Why. It is shown to the approver, and noted on the deployment"}}}`,
 		required, properties)
-	op.compiled = sync.OnceValues(func() (*input.Schema, error) { return input.CompileSchema(op.schema) })
+	op.compiled = sync.OnceValues(func() (*rawjson.Schema, error) { return rawjson.CompileSchema(op.schema) })
 	return op
 }
 
@@ -118,7 +119,7 @@ func (op *operation) parse(raw jsontext.Value) (args arguments, _ error) {
 	if err := schema.Validate(raw); err != nil {
 		return args, err
 	}
-	return args, input.Decode(raw, &args)
+	return args, rawjson.Decode(raw, &args)
 }
 
 // resolveRollback takes only the template from the ReplicaSet. kubectl also
@@ -137,7 +138,7 @@ func resolveRollback(ctx context.Context, c *cluster, d *workload, args *argumen
 	}
 	if len(wanted) != 1 {
 		slices.Sort(kept)
-		return change{}, input.Errorf("targetRevision", "must be exactly one of the revisions that the deployment has kept: [%s]", strings.Join(kept, ", "))
+		return change{}, invalid.Errorf("targetRevision", "must be exactly one of the revisions that the deployment has kept: [%s]", strings.Join(kept, ", "))
 	}
 	template := wanted[0].spec().Object("template")
 	metadata := template.Object("metadata")
@@ -168,7 +169,7 @@ func resolveImage(_ context.Context, _ *cluster, d *workload, args *arguments) (
 			changes = append(changes, change{
 				Path:      fmt.Sprintf("/spec/template/spec/%s/%d/image", group, n),
 				Ownership: []string{"f:spec", "f:template", "f:spec", "f:" + group, fmt.Sprintf(`k:{"name":%s}`, container.Get("name")), "f:image"},
-				From:      container.Get("image"), To: input.Quote(args.Image),
+				From:      container.Get("image"), To: rawjson.Quote(args.Image),
 			})
 		}
 	}
@@ -177,7 +178,7 @@ func resolveImage(_ context.Context, _ *cluster, d *workload, args *arguments) (
 	}
 	n := slices.Index(names, args.Container)
 	if n < 0 {
-		return change{}, input.Errorf("container", "must be one of %s", strings.Join(names, ", "))
+		return change{}, invalid.Errorf("container", "must be one of %s", strings.Join(names, ", "))
 	}
 	return changes[n], nil
 }

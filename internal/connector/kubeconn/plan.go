@@ -13,8 +13,9 @@ import (
 
 	"writ.example/writ/internal/action"
 	"writ.example/writ/internal/connector"
+	"writ.example/writ/internal/x/invalid"
+	"writ.example/writ/internal/x/rawjson"
 	"writ.example/writ/receipt"
-	"writ.example/writ/toolset/input"
 )
 
 const adapterVersion = "1.0.0"
@@ -92,7 +93,7 @@ func (c *Connector) locate(destination string) (reference, error) {
 	for _, namespace := range c.namespaces {
 		if name, ok := strings.CutPrefix(destination, c.deploymentsIn(namespace)); ok {
 			if !deploymentName.MatchString(name) {
-				return reference{}, input.Errorf("destination", "must end in the name of a deployment: lowercase letters, digits and . -")
+				return reference{}, invalid.Errorf("destination", "must end in the name of a deployment: lowercase letters, digits and . -")
 			}
 			return reference{namespace, name}, nil
 		}
@@ -111,21 +112,21 @@ func (c *Connector) Validate(ctx context.Context, a *action.Action) (action.Plan
 		return action.Plan{}, err
 	}
 	if t.Args, err = op.parse(a.Envelope.Args); err != nil {
-		return action.Plan{}, input.Under(err, "args")
+		return action.Plan{}, invalid.Under(err, "args")
 	}
 
 	ctx, cancel := context.WithTimeout(ctx, c.times.Timeout.Std())
 	defer cancel()
 	d, err := c.cluster.deployment(ctx, t.Deployment)
 	if refusedWith(err, http.StatusNotFound) {
-		return action.Plan{}, input.Errorf("destination", "there is no %s", t.Deployment)
+		return action.Plan{}, invalid.Errorf("destination", "there is no %s", t.Deployment)
 	}
 	if err == nil {
 		t.UID, t.Pin = d.Metadata.UID, t.pin(d)
 		t.Change, err = op.resolve(ctx, c.cluster, d, &t.Args)
 	}
-	if _, faulty := errors.AsType[input.Issues](err); faulty {
-		return action.Plan{}, input.Under(err, "args")
+	if _, faulty := errors.AsType[invalid.Issues](err); faulty {
+		return action.Plan{}, invalid.Under(err, "args")
 	}
 	if err != nil {
 		return action.Plan{}, c.unavailable(err)
@@ -160,7 +161,7 @@ func (c *Connector) Compensate(forward *action.Action, patch jsontext.Value) (un
 	}
 	if patch != nil {
 		if t.Args.Reason, err = reasonOf(patch, undo.Patch); err != nil {
-			return undo, action.Plan{}, input.Under(err, "compensationPatch")
+			return undo, action.Plan{}, invalid.Under(err, "compensationPatch")
 		}
 		undo.Patch = patch
 	}
@@ -176,7 +177,7 @@ func reasonOf(patch, proposed jsontext.Value) (string, error) {
 	var check action.Checker
 	check.Length("reason", strings.TrimSpace(reason), 1, 1024)
 	if digest(given.With("reason", nil).JSON()) != digest(fixed) {
-		return "", input.Errorf("", "must be %s and a reason: an undo only restores what was there", fixed)
+		return "", invalid.Errorf("", "must be %s and a reason: an undo only restores what was there", fixed)
 	}
 	return strings.TrimSpace(reason), check.Err()
 }
@@ -192,7 +193,7 @@ type patchStep struct {
 // changes to the spec and annotations, and not the resourceVersion, which every status update moves.
 func (t *target) patch(r rehearsal) []patchStep {
 	return slices.Concat([]patchStep{
-		{"test", "/metadata/uid", input.Quote(t.UID)},
+		{"test", "/metadata/uid", rawjson.Quote(t.UID)},
 		{"test", "/metadata/generation", number(r.Generation)},
 		{"replace", t.Change.Path, t.Change.To},
 	}, r.Marking)

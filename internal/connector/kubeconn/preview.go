@@ -10,7 +10,7 @@ import (
 
 	"writ.example/writ/internal/action"
 	"writ.example/writ/internal/connector"
-	"writ.example/writ/toolset/input"
+	"writ.example/writ/internal/x/invalid"
 )
 
 // errMoving means that the deployment changed between two requests of one preview.
@@ -91,5 +91,5 @@ func (c *Connector) explainDryRun(ctx context.Context, t *target, seen rehearsal
 	if _, moved := c.movedOn(ctx, t, seen.Generation, refused); moved {
 		return c.unavailable(errMoving)
 	}
-	return input.Errorf("", "the cluster refuses this change: %s", refused.message)
+	return invalid.Errorf("", "the cluster refuses this change: %s", refused.message)
 }

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"writ.example/writ/toolset/input"
+	"writ.example/writ/internal/x/clip"
 )
 
 // A gitOpsTool is known by its field manager, or by the label or annotation that it puts on what it applies.
@@ -87,7 +87,7 @@ type autoscaler struct {
 func (c *Connector) autoscalers(ctx context.Context, t *target) (warnings []string) {
 	all, err := list[autoscaler](ctx, c.cluster, collection("autoscaling/v2", t.Deployment.Namespace, "horizontalpodautoscalers"), url.Values{})
 	if err != nil {
-		return []string{"an autoscaler may revert this change; they could not be listed: " + input.Clip(err.Error(), 300)}
+		return []string{"an autoscaler may revert this change; they could not be listed: " + clip.Text(err.Error(), 300)}
 	}
 	for _, a := range all {
 		switch {

@@ -11,7 +11,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"writ.example/writ/toolset/input"
+	"writ.example/writ/internal/x/rawjson"
 )
 
 const revisionAnnotation = "deployment.kubernetes.io/revision"
@@ -46,13 +46,13 @@ type managedFields struct {
 }
 
 // spec opens the spec. One that is missing has no members.
-func (w *workload) spec() input.Object { return open(w.Spec) }
+func (w *workload) spec() rawjson.Object { return open(w.Spec) }
 
 func (w *workload) revision() string { return w.Metadata.Annotations[revisionAnnotation] }
 
 // open returns the members of an object, and none for any other value.
-func open(value jsontext.Value) input.Object {
-	members, _ := input.ParseObject(value)
+func open(value jsontext.Value) rawjson.Object {
+	members, _ := rawjson.ParseObject(value)
 	return members
 }
 

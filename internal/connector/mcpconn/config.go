@@ -11,9 +11,10 @@ import (
 	"writ.example/writ/internal/connector"
 	"writ.example/writ/internal/mcp/spawn"
 	"writ.example/writ/internal/mcp/upstream"
+	"writ.example/writ/internal/x/invalid"
 	"writ.example/writ/internal/x/secret"
 	"writ.example/writ/internal/x/sendonce"
-	"writ.example/writ/toolset/input"
+	"writ.example/writ/internal/x/weburl"
 )
 
 // Config is an entry of servers in writ.yaml. With a command or a url, the gateway
@@ -47,11 +48,11 @@ type Settings struct {
 // DefaultSettings apply to a server that writ.yaml does not name.
 var DefaultSettings, _ = NewSettings("default", Config{}, nil)
 
-// NewSettings checks config. Its error is an [input.Issues] with the path of the faulty setting.
+// NewSettings checks config. Its error is an [invalid.Issues] with the path of the faulty setting.
 func NewSettings(name string, config Config, variables map[string]string) (s *Settings, err error) {
 	var check action.Checker
 	check.Length("name", name, 1, 128)
-	if err := cmp.Or(check.Err(), input.Under(config.Mode.Validate(), "mode")); err != nil {
+	if err := cmp.Or(check.Err(), invalid.Under(config.Mode.Validate(), "mode")); err != nil {
 		return nil, err
 	}
 	s = &Settings{Config: config}
@@ -60,7 +61,7 @@ func NewSettings(name string, config Config, variables map[string]string) (s *Se
 	}
 	for _, tool := range slices.Sorted(maps.Keys(config.Recipes)) {
 		if err := config.Recipes[tool].check(); err != nil {
-			return nil, input.Under(err, "recipes", tool)
+			return nil, invalid.Under(err, "recipes", tool)
 		}
 	}
 	for _, values := range []map[string]string{variables, config.Env, config.Headers, {"url": config.URL}} {
@@ -76,22 +77,22 @@ func NewSettings(name string, config Config, variables map[string]string) (s *Se
 func (c Config) endpoint() (*upstream.Endpoint, error) {
 	switch {
 	case c.Command == "" && (c.Args != nil || c.Env != nil || c.Cwd != ""):
-		return nil, input.Errorf("command", "is required with args, env or cwd")
+		return nil, invalid.Errorf("command", "is required with args, env or cwd")
 	case c.URL == "" && c.Headers != nil:
-		return nil, input.Errorf("url", "is required with headers")
+		return nil, invalid.Errorf("url", "is required with headers")
 	case c.Command != "" && c.URL != "":
-		return nil, input.Errorf("url", "cannot go with command")
+		return nil, invalid.Errorf("url", "cannot go with command")
 	case c.Command != "":
 		return &upstream.Endpoint{Command: spawn.Command{Path: c.Command, Args: c.Args, Env: c.Env, Dir: c.Cwd}}, nil
 	case c.URL == "":
 		return nil, nil
 	}
-	url, err := input.ServiceURL(c.URL, c.AllowPlainHTTP)
+	url, err := weburl.Service(c.URL, c.AllowPlainHTTP)
 	if err != nil {
-		return nil, input.Under(connector.AdvisePlainHTTP(err), "url")
+		return nil, invalid.Under(connector.AdvisePlainHTTP(err), "url")
 	}
 	header, err := sendonce.Header(c.Headers)
-	return &upstream.Endpoint{URL: url.String(), Header: header}, input.Under(err, "headers")
+	return &upstream.Endpoint{URL: url.String(), Header: header}, invalid.Under(err, "headers")
 }
 
 // IsHosted reports whether the gateway runs the server.

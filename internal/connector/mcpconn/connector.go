@@ -12,9 +12,11 @@ import (
 	"writ.example/writ/internal/action"
 	"writ.example/writ/internal/connector"
 	"writ.example/writ/internal/mcp/pins"
+	"writ.example/writ/internal/x/clip"
+	"writ.example/writ/internal/x/invalid"
 	"writ.example/writ/internal/x/jsonlist"
+	"writ.example/writ/internal/x/rawjson"
 	"writ.example/writ/receipt"
-	"writ.example/writ/toolset/input"
 )
 
 const (
@@ -124,7 +126,7 @@ func (c Connector) readBefore(ctx context.Context, a *action.Action, t *target) 
 
 func checkArguments(tool *pins.Trusted, a *action.Action) error {
 	if schema := tool.Schema(); schema != nil {
-		return input.Under(schema.Validate(a.Envelope.Args), "args")
+		return invalid.Under(schema.Validate(a.Envelope.Args), "args")
 	}
 	return nil
 }
@@ -204,9 +206,9 @@ func notSent(why error) action.Report {
 
 // Outcome returns what a report of an attempt says, as [connector.Connector.Execute] does.
 func Outcome(report action.Report) (jsontext.Value, error) {
-	fields, _ := input.ParseObject(report.Result) // some reports have none
+	fields, _ := rawjson.ParseObject(report.Result) // some reports have none
 	refusal := func(code action.Code, text string) error {
-		return &connector.Failure{Sent: true, Result: report.Result, Cause: action.Errorf(code, "the server reported an error: %s", input.Clip(text, 1000))}
+		return &connector.Failure{Sent: true, Result: report.Result, Cause: action.Errorf(code, "the server reported an error: %s", clip.Text(text, 1000))}
 	}
 	switch {
 	case report.Outcome == action.ReportNotSent:
@@ -223,9 +225,9 @@ func Outcome(report action.Report) (jsontext.Value, error) {
 }
 
 // firstText returns the text of a tool result's first content, or "".
-func firstText(result input.Object) string {
+func firstText(result rawjson.Object) string {
 	content, _ := jsonlist.First[jsontext.Value](1, result.Get("content"))
-	first, _ := input.ParseObject(append(content, nil)[0])
+	first, _ := rawjson.ParseObject(append(content, nil)[0])
 	return first.Text("text")
 }
 

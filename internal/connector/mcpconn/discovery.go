@@ -11,8 +11,8 @@ import (
 
 	"writ.example/writ/internal/mcp/spawn"
 	"writ.example/writ/internal/mcp/upstream"
+	"writ.example/writ/internal/x/invalid"
 	"writ.example/writ/internal/x/sendonce"
-	"writ.example/writ/toolset/input"
 )
 
 // DiscoveryConfig is the discovery part of writ.yaml: what servers that are named over HTTP may be.
@@ -29,7 +29,7 @@ func (c DiscoveryConfig) Networks() ([]netip.Prefix, error) {
 		if address, err := netip.ParseAddr(text); err == nil {
 			networks[n] = netip.PrefixFrom(address, address.BitLen())
 		} else if networks[n], err = netip.ParsePrefix(text); err != nil {
-			return nil, input.Under(errors.New("must be an IP address or a network such as 10.1.0.0/16"), "allow", strconv.Itoa(n))
+			return nil, invalid.Under(errors.New("must be an IP address or a network such as 10.1.0.0/16"), "allow", strconv.Itoa(n))
 		}
 	}
 	return networks, nil

@@ -12,7 +12,8 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"writ.example/writ/internal/x/celjson"
-	"writ.example/writ/toolset/input"
+	"writ.example/writ/internal/x/clip"
+	"writ.example/writ/internal/x/invalid"
 )
 
 var evaluator = celjson.NewEvaluator(
@@ -41,9 +42,9 @@ func replaceEach(text, replacements ref.Val) ref.Val {
 
 func checkExpression(expression string, want celjson.Kind, path ...string) error {
 	if expression == "" {
-		return input.Under(errors.New("is required"), path...)
+		return invalid.Under(errors.New("is required"), path...)
 	}
-	return input.Under(evaluator.Check(expression, want), path...)
+	return invalid.Under(evaluator.Check(expression, want), path...)
 }
 
 // A scope is what a recipe's expressions see. A nil value is one that is not known.
@@ -64,7 +65,7 @@ func (s scope) evaluate(expression string, want celjson.Kind) (jsontext.Value, e
 	}
 	value, err := evaluator.Evaluate(expression, variables)
 	if err != nil {
-		return nil, errors.New(input.Clip(err.Error(), 200))
+		return nil, errors.New(clip.Text(err.Error(), 200))
 	}
 	encoded, err := celjson.Encode(value)
 	if err == nil && want == celjson.Map && encoded.Kind() != '{' {

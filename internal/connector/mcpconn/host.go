@@ -16,7 +16,7 @@ import (
 	"writ.example/writ/internal/mcp/pins"
 	"writ.example/writ/internal/mcp/protocol"
 	"writ.example/writ/internal/mcp/upstream"
-	"writ.example/writ/toolset/input"
+	"writ.example/writ/internal/x/clip"
 )
 
 // listTimeout bounds starting a server and reading its tools.
@@ -119,7 +119,7 @@ func (h *Host) definition(ctx context.Context, p *pins.Pins, tenant, name string
 			names = append(names, tool.Name)
 		}
 	}
-	return "", connector.NotOffered(fmt.Sprintf("the server %q has no tool %q. It has: %s", h.Server.Name, name, input.Clip(strings.Join(names, ", "), 2000)))
+	return "", connector.NotOffered(fmt.Sprintf("the server %q has no tool %q. It has: %s", h.Server.Name, name, clip.Text(strings.Join(names, ", "), 2000)))
 }
 
 // run calls a tool of the last list.

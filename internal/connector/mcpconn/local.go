@@ -9,9 +9,11 @@ import (
 
 	"writ.example/writ/internal/action"
 	"writ.example/writ/internal/connector"
+	"writ.example/writ/internal/x/clip"
+	"writ.example/writ/internal/x/invalid"
 	"writ.example/writ/internal/x/jsonlist"
+	"writ.example/writ/internal/x/rawjson"
 	"writ.example/writ/receipt"
-	"writ.example/writ/toolset/input"
 )
 
 // localFiles is the recipe of any call with which the local runtime changes files.
@@ -37,17 +39,17 @@ func (c Connector) rehearse(a *action.Action, t *target) error {
 	if a.Call.Reading.Outcome != action.ReportResult {
 		return connector.Unavailable("the local runtime", noResult(action.LocalRehearse, *a.Call.Reading))
 	}
-	result, _ := input.ParseObject(a.Call.Reading.Result) // a report's result is an object
+	result, _ := rawjson.ParseObject(a.Call.Reading.Result) // a report's result is an object
 	// This comes first: that an edit does not fit says something of the file too.
 	if err := c.checkReads(result.Object("_meta").Get(action.LocalReads)); err != nil {
 		return err
 	}
 	if t.Before = result.Get("structuredContent"); t.Before == nil {
-		return input.Errorf("", "%s", input.Clip(firstText(result), 1000))
+		return invalid.Errorf("", "%s", clip.Text(firstText(result), 1000))
 	}
 	var rehearsal action.Rehearsal
 	if err := json.Unmarshal(t.Before, &rehearsal); err != nil || len(t.Before) > maxBeforeBytes {
-		return input.Under(errors.New("is not a rehearsal that the gateway can keep"), "reading")
+		return invalid.Under(errors.New("is not a rehearsal that the gateway can keep"), "reading")
 	}
 	if t.Recipe.Rehearsed = true; rehearsal.Files != nil {
 		t.Recipe = localFiles
@@ -65,11 +67,11 @@ func (c Connector) checkReads(list jsontext.Value) error {
 	}
 	names, err := jsonlist.First[string](maxReads+1, list)
 	if err != nil || len(names) > maxReads {
-		return input.Errorf("reading", "must name at most %d files", maxReads)
+		return invalid.Errorf("reading", "must name at most %d files", maxReads)
 	}
 	for _, name := range names {
-		if !c.MayRead(action.Errand{Tool: action.LocalRead, Args: input.Object{{Name: "path", Value: input.Quote(name)}}.JSON()}) {
-			return connector.NotOffered(fmt.Sprintf("policy does not allow %s of %s, and this call could show what is in that file", action.LocalRead, input.Clip(name, 500)))
+		if !c.MayRead(action.Errand{Tool: action.LocalRead, Args: rawjson.Object{{Name: "path", Value: rawjson.Quote(name)}}.JSON()}) {
+			return connector.NotOffered(fmt.Sprintf("policy does not allow %s of %s, and this call could show what is in that file", action.LocalRead, clip.Text(name, 500)))
 		}
 	}
 	return nil

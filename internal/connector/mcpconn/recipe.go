@@ -14,7 +14,8 @@ import (
 	"writ.example/writ/internal/action"
 	"writ.example/writ/internal/mcp/protocol"
 	"writ.example/writ/internal/x/celjson"
-	"writ.example/writ/toolset/input"
+	"writ.example/writ/internal/x/invalid"
+	"writ.example/writ/internal/x/rawjson"
 )
 
 // A Recipe says how a write tool is previewed, looked up and undone with other tools
@@ -31,7 +32,7 @@ type Recipe struct {
 
 // Operation returns a server's tool, which has this recipe, as a proposer needs to know it.
 func (r Recipe) Operation(server string, tool protocol.Tool) action.Operation {
-	fields, _ := input.ParseObject(tool.Definition) // it has been checked
+	fields, _ := rawjson.ParseObject(tool.Definition) // it has been checked
 	return action.Operation{
 		EffectType: action.ToolCall, Destination: action.ServerScheme + server, Tool: tool.Name, Description: tool.Description,
 		ArgsSchema: fields.Get("inputSchema"), CanLookUp: r.Lookup != nil || r.After != "", CanUndo: r.Undo != nil,
@@ -69,25 +70,25 @@ type Undo struct {
 func (r Recipe) check() error {
 	var faults []error
 	if r.Before != nil {
-		faults = append(faults, input.Under(r.Before.check(), "before"), checkExpression(cmp.Or(r.Before.Value, "result"), celjson.Any, "before", "value"))
+		faults = append(faults, invalid.Under(r.Before.check(), "before"), checkExpression(cmp.Or(r.Before.Value, "result"), celjson.Any, "before", "value"))
 	}
 	if r.After != "" && r.Before == nil {
-		return input.Errorf("after", "needs before")
+		return invalid.Errorf("after", "needs before")
 	}
 	faults = append(faults, checkExpression(cmp.Or(r.After, "null"), celjson.Any, "after"))
 	if r.Lookup != nil {
-		faults = append(faults, input.Under(r.Lookup.check(), "lookup"),
+		faults = append(faults, invalid.Under(r.Lookup.check(), "lookup"),
 			checkExpression(r.Lookup.Applied, celjson.Condition, "lookup", "applied"), checkExpression(cmp.Or(r.Lookup.Absent, "false"), celjson.Condition, "lookup", "absent"))
 	}
 	if r.Undo != nil {
-		faults = append(faults, input.Under(r.Undo.check(), "undo"), checkExpression(cmp.Or(r.Undo.When, "true"), celjson.Condition, "undo", "when"))
+		faults = append(faults, invalid.Under(r.Undo.check(), "undo"), checkExpression(cmp.Or(r.Undo.When, "true"), celjson.Condition, "undo", "when"))
 	}
 	return cmp.Or(faults...)
 }
 
 func (s Step) check() error {
 	if s.Tool == "" {
-		return input.Errorf("tool", "is required")
+		return invalid.Errorf("tool", "is required")
 	}
 	return checkExpression(s.Args, celjson.Map, "args")
 }

@@ -11,9 +11,9 @@ import (
 	"writ.example/writ/internal/action"
 	"writ.example/writ/internal/connector"
 	"writ.example/writ/internal/x/celjson"
+	"writ.example/writ/internal/x/clip"
 	"writ.example/writ/receipt"
 	"writ.example/writ/toolset"
-	"writ.example/writ/toolset/input"
 )
 
 // maxBeforeBytes bounds what a plan keeps for an undo.
@@ -73,7 +73,7 @@ func (r *Reading) value(in scope, report action.Report) (jsontext.Value, error) 
 }
 
 func noResult(tool string, report action.Report) error {
-	return fmt.Errorf("%s gave no result: %s", tool, cmp.Or(report.Message, input.Clip(string(report.Result), 500)))
+	return fmt.Errorf("%s gave no result: %s", tool, cmp.Or(report.Message, clip.Text(string(report.Result), 500)))
 }
 
 func (c *change) canLookUp() bool { return c.after != nil || c.Recipe.Lookup != nil }
@@ -144,7 +144,7 @@ func (c *change) preview(where string) action.Preview {
 	}
 	call, from, to := c.Tool, c.before, c.after
 	if c.isUndo() {
-		call, from, to = call+" "+input.Clip(string(c.Args), 500), to, from
+		call, from, to = call+" "+clip.Text(string(c.Args), 500), to, from
 	}
 	p := action.Preview{Summary: fmt.Sprintf("%s on %s (%s)", call, c.Server.Name, where), CanLookUp: c.canLookUp(), CanUndo: c.canUndo()}
 	switch {
@@ -155,7 +155,7 @@ func (c *change) preview(where string) action.Preview {
 	case c.unforeseen != nil:
 		p.Warnings = []string{"What it would change cannot be told: " + c.unforeseen.Error()}
 	case c.before != nil:
-		p.Summary += ". There now: " + input.Clip(asText(c.before), 4000)
+		p.Summary += ". There now: " + clip.Text(asText(c.before), 4000)
 	}
 	if c.isUndo() && !p.CanLookUp {
 		p.Warnings = append(p.Warnings, "Writ cannot check that the target is still as the write left it.")

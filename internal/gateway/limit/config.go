@@ -6,7 +6,7 @@ import (
 	"math"
 	"slices"
 
-	"writ.example/writ/toolset/input"
+	"writ.example/writ/internal/x/invalid"
 )
 
 // Config is the limits section of writ.yaml.
@@ -55,12 +55,12 @@ const (
 // Validate checks every setting.
 func (c *Config) Validate() error {
 	total := Settings{Requests: c.Total.Requests, BodyMiB: c.Total.BodyMiB}
-	if err := cmp.Or(c.validate(Settings{}), input.Under(total.validate(Settings{}), "total")); err != nil {
+	if err := cmp.Or(c.validate(Settings{}), invalid.Under(total.validate(Settings{}), "total")); err != nil {
 		return err
 	}
 	for _, name := range slices.Sorted(maps.Keys(c.Principals)) {
 		if err := c.Principals[name].validate(c.Settings); err != nil {
-			return input.Under(err, "principals", name)
+			return invalid.Under(err, "principals", name)
 		}
 	}
 	return nil
@@ -68,14 +68,14 @@ func (c *Config) Validate() error {
 
 func (s Settings) validate(wider Settings) error {
 	if s.Rate != nil && !(*s.Rate >= 0.001 && *s.Rate <= largest) {
-		return input.Errorf("rate", "must be from 0.001 to %d requests a second; leave it out for no limit", largest)
+		return invalid.Errorf("rate", "must be from 0.001 to %d requests a second; leave it out for no limit", largest)
 	}
 	if s.Burst != nil && s.Rate == nil && wider.Rate == nil {
-		return input.Errorf("burst", "needs a rate")
+		return invalid.Errorf("burst", "needs a rate")
 	}
 	count := func(name string, n *int64) error {
 		if n != nil && (*n < 1 || *n > largest) {
-			return input.Errorf(name, "must be from 1 to %d", largest)
+			return invalid.Errorf(name, "must be from 1 to %d", largest)
 		}
 		return nil
 	}

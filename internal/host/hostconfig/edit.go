@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"writ.example/writ/toolset/input"
+	"writ.example/writ/internal/x/rawjson"
 )
 
 // A syntax is what differs between JSON and TOML. Their strings, lists and braces are written alike.
@@ -265,7 +265,7 @@ func Newline(text string) string {
 }
 
 // quote replaces invalid UTF-8, which Change then notices.
-func quote(text string) string { return string(input.Quote(text)) }
+func quote(text string) string { return string(rawjson.Quote(text)) }
 
 func quoteAll(texts []string) []string {
 	quoted := make([]string, len(texts))

@@ -11,7 +11,7 @@ import (
 
 	"writ.example/writ/internal/host/hostconfig"
 	"writ.example/writ/internal/mcp/upstream"
-	"writ.example/writ/toolset/input"
+	"writ.example/writ/internal/x/weburl"
 )
 
 // A rewrite works out what one entry should become.
@@ -104,7 +104,7 @@ func (r *rewrite) allowURL(l hostconfig.Launch) (hostconfig.Launch, error) {
 	if err = cmp.Or(err, checkTransport(l)); err != nil {
 		return l, err
 	}
-	if _, err := input.ServiceURL(p.URL, false); errors.Is(err, input.ErrPlainHTTP) {
+	if _, err := weburl.Service(p.URL, false); errors.Is(err, weburl.ErrPlainHTTP) {
 		return r.allow(l, err.Error(), "WRIT_ALLOW_PLAIN_HTTP", "1")
 	}
 	return l, nil

@@ -17,7 +17,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"writ.example/writ/internal/action"
-	"writ.example/writ/toolset/input"
+	"writ.example/writ/internal/x/weburl"
 )
 
 const (
@@ -42,7 +42,7 @@ type Endpoints struct {
 
 // Discover asks a provider for its endpoints.
 func Discover(ctx context.Context, issuer string) (e Endpoints, _ error) {
-	if _, err := input.BaseURL(issuer, false); err != nil {
+	if _, err := weburl.Base(issuer, false); err != nil {
 		return e, fmt.Errorf("the provider %.200q: %w", issuer, err)
 	}
 	provider, err := oidc.NewProvider(oidc.ClientContext(ctx, web), issuer)
@@ -53,7 +53,7 @@ func Discover(ctx context.Context, issuer string) (e Endpoints, _ error) {
 		return e, fmt.Errorf("ask the provider %s for its endpoints: %.500w", issuer, err)
 	}
 	for _, address := range []string{e.Authorization, e.Token, e.Revocation, e.Keys} {
-		if _, err := input.ServiceURL(address, false); err != nil && address != "" {
+		if _, err := weburl.Service(address, false); err != nil && address != "" {
 			return e, fmt.Errorf("the provider's endpoint %.200q: %w", address, err)
 		}
 	}

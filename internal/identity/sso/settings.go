@@ -12,7 +12,8 @@ import (
 	"strings"
 
 	"writ.example/writ/internal/identity"
-	"writ.example/writ/toolset/input"
+	"writ.example/writ/internal/x/invalid"
+	"writ.example/writ/internal/x/weburl"
 )
 
 // everybody, as a value of a role, matches every member.
@@ -60,33 +61,33 @@ var scopeName = regexp.MustCompile(`^[!#-\[\]-~]+$`)
 func (s *Settings) Prepare(address string) error {
 	clients := slices.DeleteFunc([]string{s.Clients.Agents, s.Clients.Console, s.Clients.Terminal}, func(id string) bool { return id == "" })
 	slices.Sort(clients)
-	switch _, err := input.BaseURL(s.Issuer, false); {
+	switch _, err := weburl.Base(s.Issuer, false); {
 	case err != nil:
-		return input.Under(err, "issuer")
+		return invalid.Under(err, "issuer")
 	case address == "":
-		return input.Errorf("", "needs url, the address at which people and hosts reach the gateway, since tokens are issued for it")
+		return invalid.Errorf("", "needs url, the address at which people and hosts reach the gateway, since tokens are issued for it")
 	case slices.Contains(clients, s.Audience):
-		return input.Errorf("audience", "must not be the id of a client, or that client's ID tokens would pass as access tokens")
+		return invalid.Errorf("audience", "must not be the id of a client, or that client's ID tokens would pass as access tokens")
 	case len(slices.Compact(slices.Clone(clients))) < len(clients):
-		return input.Errorf("clients", "must each have an id of their own, so that an agent's token never passes as a person's")
+		return invalid.Errorf("clients", "must each have an id of their own, so that an agent's token never passes as a person's")
 	case s.Clients.Console == "" && s.Clients.ConsoleSecret != "":
-		return input.Errorf("clients", "has console_secret without console")
+		return invalid.Errorf("clients", "has console_secret without console")
 	case slices.ContainsFunc(s.Scopes, func(scope string) bool { return !scopeName.MatchString(scope) }):
-		return input.Errorf("scopes", "must be a list of scopes, without spaces or quotes")
+		return invalid.Errorf("scopes", "must be a list of scopes, without spaces or quotes")
 	case len(s.Roles.Agent)+len(s.Roles.Approver)+len(s.Roles.Admin) == 0:
-		return input.Errorf("roles", `must say who has the role agent, approver or admin; agent: ["*"] lets everybody have an agent`)
+		return invalid.Errorf("roles", `must say who has the role agent, approver or admin; agent: ["*"] lets everybody have an agent`)
 	case s.Tenant != "" && s.Claims.Tenant != "":
-		return input.Errorf("tenant", "cannot be set beside claims.tenant")
+		return invalid.Errorf("tenant", "cannot be set beside claims.tenant")
 	}
 	s.address, s.Tenant = address, cmp.Or(s.Tenant, identity.DefaultTenant)
 	s.Claims.Subject, s.Claims.Principal = cmp.Or(s.Claims.Subject, "sub"), cmp.Or(s.Claims.Principal, "email")
 	s.Claims.Roles = cmp.Or(s.Claims.Roles, s.Claims.Groups, "groups")
 	if err := checkNames(s.Tenant, "anyone"); err != nil {
-		return input.Under(err, "tenant")
+		return invalid.Under(err, "tenant")
 	}
 	for _, subject := range slices.Sorted(maps.Keys(s.Link)) {
 		if err := checkNames(s.Tenant, s.Link[subject]); err != nil {
-			return input.Under(err, "link", subject)
+			return invalid.Under(err, "link", subject)
 		}
 	}
 	return nil
@@ -94,7 +95,7 @@ func (s *Settings) Prepare(address string) error {
 
 func checkNames(tenant, name string) error {
 	if strings.HasSuffix(name, identity.AgentSuffix) {
-		return input.Errorf("", "a person's name must not end in %s", identity.AgentSuffix)
+		return invalid.Errorf("", "a person's name must not end in %s", identity.AgentSuffix)
 	}
 	_, _, err := identity.NewKey(tenant, name, identity.Agent)
 	return err

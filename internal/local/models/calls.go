@@ -10,8 +10,8 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"writ.example/writ/internal/x/rawjson"
 	"writ.example/writ/receipt"
-	"writ.example/writ/toolset/input"
 )
 
 const (
@@ -44,7 +44,7 @@ func (r *run) resultOf(ctx context.Context, t *turn, call *toolCall) (text strin
 		return fmt.Sprintf("There is no tool %q.", call.name), true
 	}
 	args := jsontext.Value(cmp.Or(strings.TrimSpace(call.args), "{}"))
-	if err := input.Check(args); err != nil {
+	if err := rawjson.Check(args); err != nil {
 		return "The arguments are not valid: " + err.Error(), true
 	}
 	if args.Kind() != '{' {

@@ -11,7 +11,7 @@ import (
 	"charm.land/catwalk/pkg/embedded"
 
 	"writ.example/writ/internal/x/secret"
-	"writ.example/writ/toolset/input"
+	"writ.example/writ/internal/x/weburl"
 )
 
 type tier string
@@ -136,7 +136,7 @@ func (c *catalogue) open(e *endpoint, address string, setting func(string) strin
 		e.key = setting(e.keyVariable)
 		c.secrets.Add("token", e.key)
 	}
-	base, err := input.BaseURL(address, setting("WRIT_ALLOW_PLAIN_HTTP") == "1")
+	base, err := weburl.Base(address, setting("WRIT_ALLOW_PLAIN_HTTP") == "1")
 	if err != nil {
 		return err
 	}

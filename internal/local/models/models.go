@@ -12,7 +12,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"writ.example/writ/toolset/input"
+	"writ.example/writ/internal/x/rawjson"
 )
 
 // The names of the tools that [Register] adds.
@@ -121,11 +121,11 @@ func (s *service) preview(args jsontext.Value) (*route, error) {
 	return c.route(t)
 }
 
-func decode(schema func() *input.Schema, args jsontext.Value, into any) error {
+func decode(schema func() *rawjson.Schema, args jsontext.Value, into any) error {
 	if len(args) == 0 || args.Kind() == 'n' {
 		args = jsontext.Value("{}")
 	}
-	if err := input.Decode(args, into); err != nil {
+	if err := rawjson.Decode(args, into); err != nil {
 		return err
 	}
 	return schema().Validate(args)

@@ -6,8 +6,9 @@ import (
 	"fmt"
 	"regexp"
 
+	"writ.example/writ/internal/x/invalid"
+	"writ.example/writ/internal/x/rawjson"
 	"writ.example/writ/internal/x/textfile"
-	"writ.example/writ/toolset/input"
 )
 
 // An entry is a model of the user's own, as WRIT_MODELS_FILE lists it.
@@ -63,7 +64,7 @@ func readEntries(path string) ([]entry, error) {
 	var file struct {
 		Models []entry `json:"models"`
 	}
-	if err := input.Decode(text, &file); err != nil {
+	if err := rawjson.Decode(text, &file); err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	if len(file.Models) == 0 {
@@ -79,18 +80,18 @@ func (c *catalogue) addEntry(e entry, setting func(string) string) error {
 	e.Tier = cmp.Or(e.Tier, standard)
 	switch {
 	case e.ID == "":
-		return input.Errorf("id", "is required")
+		return invalid.Errorf("id", "is required")
 	case at.format == nil:
-		return input.Errorf("api", "must be openai or anthropic")
+		return invalid.Errorf("api", "must be openai or anthropic")
 	case e.Tier.rank() < 0:
-		return input.Errorf("tier", "must be eco, standard, power or consensus")
+		return invalid.Errorf("tier", "must be eco, standard, power or consensus")
 	case !variableName.MatchString(e.KeyVariable):
-		return input.Errorf("keyVariable", "must be the name of an environment variable, in capitals, and not the key itself")
+		return invalid.Errorf("keyVariable", "must be the name of an environment variable, in capitals, and not the key itself")
 	case min(e.InputPrice, e.OutputPrice) < 0 || min(e.ContextWindow, e.MaxTokens) < 0:
 		return errors.New("a price or size cannot be negative")
 	}
 	if err := c.open(at, e.URL, setting); err != nil {
-		return input.Errorf("url", "%v", err)
+		return invalid.Errorf("url", "%v", err)
 	}
 	at.completionLimit = e.Provider == "openai"
 	window := cmp.Or(e.ContextWindow, 128000)

@@ -14,8 +14,8 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"writ.example/writ/internal/x/rawjson"
 	"writ.example/writ/internal/x/sendonce"
-	"writ.example/writ/toolset/input"
 )
 
 // A format is one provider API. The providers' SDKs are not used: the server would
@@ -100,7 +100,7 @@ func (c *catalogue) ask(ctx context.Context, m *model, talk *conversation, reply
 		return nil, c.secrets.ScrubError(err)
 	}
 	defer response.Body.Close()
-	raw, err := sendonce.ReadReply(response, input.MaxBytes)
+	raw, err := sendonce.ReadReply(response, rawjson.MaxBytes)
 	if err != nil {
 		return nil, c.secrets.ScrubError(err)
 	}

@@ -6,7 +6,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"writ.example/writ/toolset/input"
+	"writ.example/writ/internal/x/rawjson"
 )
 
 const taskProperties = `
@@ -45,9 +45,9 @@ var (
 	listSchema, routeSchema, agentSchema = schemaOf(listTool), schemaOf(routeTool), schemaOf(agentTool)
 )
 
-func schemaOf(tool *mcp.Tool) func() *input.Schema {
-	return sync.OnceValue(func() *input.Schema {
-		schema, err := input.CompileSchema(tool.InputSchema.(jsontext.Value))
+func schemaOf(tool *mcp.Tool) func() *rawjson.Schema {
+	return sync.OnceValue(func() *rawjson.Schema {
+		schema, err := rawjson.CompileSchema(tool.InputSchema.(jsontext.Value))
 		if err != nil {
 			panic(err)
 		}

@@ -17,7 +17,7 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
-	"writ.example/writ/toolset/input"
+	"writ.example/writ/internal/x/clip"
 )
 
 const (
@@ -205,5 +205,5 @@ func (m matcher) show(line []byte) string {
 			lead, line = "…", line[from:]
 		}
 	}
-	return lead + input.Clip(strings.ToValidUTF8(string(line[:min(len(line), 2*maxShownLine)]), ""), maxShownLine)
+	return lead + clip.Text(strings.ToValidUTF8(string(line[:min(len(line), 2*maxShownLine)]), ""), maxShownLine)
 }

@@ -10,11 +10,11 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"writ.example/writ/toolset/input"
+	"writ.example/writ/internal/x/rawjson"
 )
 
 // MaxMessageBytes bounds one message. A result may hold its content twice, as text and as structure.
-const MaxMessageBytes = 4 * input.MaxBytes
+const MaxMessageBytes = 4 * rawjson.MaxBytes
 
 // A Reader reads one message from each line.
 type Reader struct {
@@ -93,7 +93,7 @@ func (o *outline) add(part []byte) {
 }
 
 func (o *outline) id() jsontext.Value {
-	fields, _ := input.ParseObject(o.text) // no fields, no id
+	fields, _ := rawjson.ParseObject(o.text) // no fields, no id
 	if id := fields.Get("id"); isID(id) {
 		return id
 	}

@@ -12,7 +12,8 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"writ.example/writ/toolset/input"
+	"writ.example/writ/internal/x/invalid"
+	"writ.example/writ/internal/x/rawjson"
 )
 
 // The standard error codes.
@@ -27,21 +28,21 @@ const (
 // A Message is a request, notification or response. Its fields point into Raw.
 type Message struct {
 	Raw    []byte
-	Fields input.Object
+	Fields rawjson.Object
 	// ID is nil for a notification.
 	ID jsontext.Value
 	// Method is empty for a response.
 	Method string
 	// Params, and Meta which is their _meta, are empty if the message has none.
-	Params, Meta input.Object
+	Params, Meta rawjson.Object
 }
 
-func (m *Message) setParams(params input.Object) { m.Params, m.Meta = params, params.Object("_meta") }
+func (m *Message) setParams(params rawjson.Object) { m.Params, m.Meta = params, params.Object("_meta") }
 
 // NewRequest returns a request, or with a nil id a notification.
-func NewRequest(id jsontext.Value, method string, params input.Object) *Message {
-	m := &Message{Fields: input.Object{version}, Method: method}
-	m = m.With("id", id).With("method", input.Quote(method))
+func NewRequest(id jsontext.Value, method string, params rawjson.Object) *Message {
+	m := &Message{Fields: rawjson.Object{version}, Method: method}
+	m = m.With("id", id).With("method", rawjson.Quote(method))
 	if params != nil {
 		m = m.With("params", params.JSON())
 		m.setParams(params)
@@ -70,7 +71,7 @@ func (m *Message) WithMeta(key string, value jsontext.Value) *Message {
 	return m.WithParam("_meta", m.Meta.With(key, value).JSON())
 }
 
-var version = input.Member{Name: "jsonrpc", Value: jsontext.Value(`"2.0"`)}
+var version = rawjson.Member{Name: "jsonrpc", Value: jsontext.Value(`"2.0"`)}
 
 // IsRequest reports whether the message expects a response.
 func (m *Message) IsRequest() bool { return m.Method != "" && m.ID != nil }
@@ -92,7 +93,7 @@ func Errorf(id jsontext.Value, code int, format string, args ...any) *Error {
 
 // Object returns the error as the value of a response's error field.
 func (e *Error) Object() jsontext.Value {
-	return input.Object{{Name: "code", Value: strconv.AppendInt(nil, int64(e.Code), 10)}, {Name: "message", Value: input.Quote(e.Message)}}.JSON()
+	return rawjson.Object{{Name: "code", Value: strconv.AppendInt(nil, int64(e.Code), 10)}, {Name: "message", Value: rawjson.Quote(e.Message)}}.JSON()
 }
 
 // Response returns the error as a message.
@@ -108,14 +109,14 @@ func respond(id jsontext.Value, field string, value jsontext.Value) []byte {
 	if id == nil {
 		id = jsontext.Value("null")
 	}
-	return input.Object{version, {Name: "id", Value: id}, {Name: field, Value: value}}.JSON()
+	return rawjson.Object{version, {Name: "id", Value: id}, {Name: field, Value: value}}.JSON()
 }
 
 var fieldNames = []string{"jsonrpc", "id", "method", "params", "result", "error"}
 
 // Parse reads one message. It refuses any that two programs might read differently.
 func Parse(raw []byte) (*Message, *Error) {
-	fields, err := input.ParseObject(raw)
+	fields, err := rawjson.ParseObject(raw)
 	if err != nil {
 		code := CodeParse
 		if jsontext.Value(raw).IsValid(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)) {
@@ -142,9 +143,9 @@ func Parse(raw []byte) (*Message, *Error) {
 		return nil, Errorf(m.ID, CodeInvalidRequest, "%v", err)
 	}
 	if params := fields.Get("params"); params != nil && params.Kind() != 'n' {
-		opened, err := input.ParseObject(params)
+		opened, err := rawjson.ParseObject(params)
 		if err != nil {
-			return nil, Errorf(m.ID, CodeInvalidParams, "%v", input.Under(err, "params"))
+			return nil, Errorf(m.ID, CodeInvalidParams, "%v", invalid.Under(err, "params"))
 		}
 		m.setParams(opened)
 	}
@@ -152,7 +153,7 @@ func Parse(raw []byte) (*Message, *Error) {
 }
 
 // CheckCase refuses an object that has one of names in another case. Many decoders would take it for the real one.
-func CheckCase(object input.Object, names ...string) error {
+func CheckCase(object rawjson.Object, names ...string) error {
 	for _, member := range object {
 		for _, name := range names {
 			if member.Name != name && strings.EqualFold(member.Name, name) {

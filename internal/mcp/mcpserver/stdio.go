@@ -13,7 +13,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"writ.example/writ/internal/mcp/jsonrpc"
-	"writ.example/writ/toolset/input"
+	"writ.example/writ/internal/x/rawjson"
 )
 
 // batchRevision is the one protocol revision in which a server must accept batches.
@@ -152,7 +152,7 @@ func (c *stdio) Write(_ context.Context, message sdk.Message) error {
 		return c.out.Write(encoded)
 	}
 	if response.Error != nil {
-		fields, _ := input.ParseObject(encoded) // the SDK has just written it
+		fields, _ := rawjson.ParseObject(encoded) // the SDK has just written it
 		fault := fields.Object("error")
 		if string(fault.Get("code")) == "0" { // as the SDK leaves some of its own
 			fault = fault.With("code", strconv.AppendInt(nil, jsonrpc.CodeInvalidRequest, 10))
@@ -183,7 +183,7 @@ func (c *stdio) flush(x *exchange) error {
 	case len(x.responses) == 0:
 		return nil
 	case x.isBatch:
-		return c.out.Write(input.Array(x.responses...))
+		return c.out.Write(rawjson.Array(x.responses...))
 	default:
 		return c.out.Write(x.responses[0])
 	}
@@ -213,5 +213,5 @@ func fromSDK(id sdk.ID) jsontext.Value {
 	if raw, ok := strings.CutPrefix(text, numberMark); ok && jsontext.Value(raw).IsValid(jsontext.AllowInvalidUTF8(true)) {
 		return jsontext.Value(raw)
 	}
-	return input.Quote(text)
+	return rawjson.Quote(text)
 }

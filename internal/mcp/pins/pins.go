@@ -12,8 +12,9 @@ import (
 	"writ.example/writ/internal/evidence"
 	"writ.example/writ/internal/mcp/protocol"
 	"writ.example/writ/internal/store"
+	"writ.example/writ/internal/x/invalid"
+	"writ.example/writ/internal/x/rawjson"
 	"writ.example/writ/receipt"
-	"writ.example/writ/toolset/input"
 )
 
 // Pins is safe for concurrent use.
@@ -31,17 +32,17 @@ func New(s *store.Store) *Pins { return &Pins{store: s} }
 // Review gives the standing of each tool of a listing, and its name, in order. ReadOnly is the server's claim.
 func (p *Pins) Review(ctx context.Context, tenant string, listing action.Listing) (_ []action.Standing, names []string, _ error) {
 	if len(listing.Tools) > action.MaxTools {
-		return nil, nil, input.Errorf("tools", "a server may list at most %d tools", action.MaxTools)
+		return nil, nil, invalid.Errorf("tools", "a server may list at most %d tools", action.MaxTools)
 	}
 	shown, standings := make([]action.Pin, len(listing.Tools)), make([]action.Standing, len(listing.Tools))
 	taken := map[string]bool{}
 	for n, definition := range listing.Tools {
 		tool, err := protocol.ParseTool(definition)
 		if err == nil && taken[tool.Name] {
-			err = input.Errorf("name", "another tool has it")
+			err = invalid.Errorf("name", "another tool has it")
 		}
 		if err != nil {
-			return nil, nil, input.Under(err, "tools", strconv.Itoa(n))
+			return nil, nil, invalid.Under(err, "tools", strconv.Itoa(n))
 		}
 		taken[tool.Name], names = true, append(names, tool.Name)
 		shown[n] = newPin(listing.Server, tool)
@@ -61,7 +62,7 @@ func (p *Pins) Review(ctx context.Context, tenant string, listing action.Listing
 
 func newPin(server action.Server, tool protocol.Tool) action.Pin {
 	// ParseTool has checked the JSON, so these cannot fail.
-	fields, _ := input.ParseObject(tool.Definition)
+	fields, _ := rawjson.ParseObject(tool.Definition)
 	digest, _ := receipt.Digest(tool.Definition)
 	schema, _ := receipt.Digest(fields.Get("inputSchema"))
 	core := action.Sum(tool.Description, schema, strconv.FormatBool(tool.ReadOnly))
@@ -171,7 +172,7 @@ func (p *Pins) Accept(tenant, actor, serverID, tool, digest string) error {
 type Trusted struct {
 	protocol.Tool
 	// Schema returns nil for one that Writ cannot compile. The server is then the only judge of arguments.
-	Schema func() *input.Schema
+	Schema func() *rawjson.Schema
 }
 
 // Trusted returns a tool by the digest of its definition, or refuses if that is not pinned.
@@ -192,9 +193,9 @@ func (p *Pins) Trusted(ctx context.Context, tenant, serverID, name, digest strin
 	if err != nil {
 		return nil, err
 	}
-	trusted := &Trusted{Tool: tool, Schema: sync.OnceValue(func() *input.Schema {
-		fields, _ := input.ParseObject(tool.Definition)
-		schema, _ := input.CompileSchema(fields.Get("inputSchema"))
+	trusted := &Trusted{Tool: tool, Schema: sync.OnceValue(func() *rawjson.Schema {
+		fields, _ := rawjson.ParseObject(tool.Definition)
+		schema, _ := rawjson.CompileSchema(fields.Get("inputSchema"))
 		return schema
 	})}
 	p.trusted.Store(k, trusted)

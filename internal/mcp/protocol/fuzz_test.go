@@ -9,7 +9,7 @@ import (
 
 	"writ.example/writ/internal/mcp/jsonrpc"
 	"writ.example/writ/internal/mcp/protocol"
-	"writ.example/writ/toolset/input"
+	"writ.example/writ/internal/x/rawjson"
 )
 
 func mirrorOf(value string) protocol.Mirror {
@@ -21,8 +21,8 @@ func FuzzMirroredValueSurvivesHTTP(f *testing.F) {
 		f.Add(seed, "a")
 	}
 	f.Fuzz(func(t *testing.T, text, other string) {
-		values := []string{string(input.Quote(text))}
-		if input.Check([]byte(text)) == nil {
+		values := []string{string(rawjson.Quote(text))}
+		if rawjson.Check([]byte(text)) == nil {
 			values = append(values, text)
 		}
 		for n, value := range values {
@@ -34,7 +34,7 @@ func FuzzMirroredValueSurvivesHTTP(f *testing.F) {
 			if mismatch := mirrorOf(value).Check(http.Header(received), true, nil); err != nil || mismatch != nil {
 				t.Fatalf("%s arrives as %q: %v, %v", value, received, err, mismatch)
 			}
-			if another := string(input.Quote(other)); n == 0 && string([]rune(text)) != string([]rune(other)) &&
+			if another := string(rawjson.Quote(other)); n == 0 && string([]rune(text)) != string([]rune(other)) &&
 				mirrorOf(another).Check(http.Header(received), true, nil) == nil {
 				t.Fatalf("the header of %s passes for %s", value, another)
 			}

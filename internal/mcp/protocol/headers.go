@@ -11,7 +11,7 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"writ.example/writ/internal/mcp/jsonrpc"
-	"writ.example/writ/toolset/input"
+	"writ.example/writ/internal/x/rawjson"
 )
 
 // The headers of Streamable HTTP.
@@ -52,18 +52,18 @@ func MirrorArguments(definition, arguments jsontext.Value) Mirror {
 		return nil
 	}
 	mirror := Mirror{}
-	tool, _ := input.ParseObject(definition) // what is no object asks for no header
+	tool, _ := rawjson.ParseObject(definition) // what is no object asks for no header
 	mirror.addArguments(tool.Object("inputSchema"), arguments)
 	return mirror
 }
 
-func (mirror Mirror) addArguments(schema input.Object, value jsontext.Value) {
+func (mirror Mirror) addArguments(schema rawjson.Object, value jsontext.Value) {
 	if name := schema.Text("x-mcp-header"); httpguts.ValidHeaderFieldName(name) {
 		mirror[http.CanonicalHeaderKey(headerParam+name)] = headerText(value)
 	}
-	members, _ := input.ParseObject(value) // as above
+	members, _ := rawjson.ParseObject(value) // as above
 	for _, property := range schema.Object("properties") {
-		inner, _ := input.ParseObject(property.Value)
+		inner, _ := rawjson.ParseObject(property.Value)
 		mirror.addArguments(inner, members.Get(property.Name))
 	}
 }

@@ -10,7 +10,8 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"writ.example/writ/internal/mcp/jsonrpc"
-	"writ.example/writ/toolset/input"
+	"writ.example/writ/internal/x/invalid"
+	"writ.example/writ/internal/x/rawjson"
 )
 
 const (
@@ -49,10 +50,10 @@ type Tool struct {
 
 // ParseTool refuses a definition that no host could use, or that could be read in two ways.
 func ParseTool(definition jsontext.Value) (Tool, error) {
-	if err := input.Check(definition); err != nil {
+	if err := rawjson.Check(definition); err != nil {
 		return Tool{}, err
 	}
-	fields, err := input.ParseObject(definition)
+	fields, err := rawjson.ParseObject(definition)
 	if err == nil {
 		err = jsonrpc.CheckCase(fields, "name", "description", "inputSchema", "annotations")
 	}
@@ -64,14 +65,14 @@ func ParseTool(definition jsontext.Value) (Tool, error) {
 	case err != nil:
 		return tool, err
 	case tool.Name == "" || utf8.RuneCountInString(tool.Name) > 128:
-		return tool, input.Errorf("name", "must be 1 to 128 characters long")
+		return tool, invalid.Errorf("name", "must be 1 to 128 characters long")
 	case fields.Get("inputSchema").Kind() != '{':
-		return tool, input.Errorf("inputSchema", "must be an object")
+		return tool, invalid.Errorf("inputSchema", "must be an object")
 	}
 	return tool, nil
 }
 
 // TextContent returns one item of a tool result's content.
 func TextContent(text string) jsontext.Value {
-	return input.Object{{Name: "type", Value: input.Quote("text")}, {Name: "text", Value: input.Quote(text)}}.JSON()
+	return rawjson.Object{{Name: "type", Value: rawjson.Quote("text")}, {Name: "text", Value: rawjson.Quote(text)}}.JSON()
 }

@@ -12,8 +12,9 @@ import (
 	"writ.example/writ/internal/mcp/jsonrpc"
 	"writ.example/writ/internal/mcp/protocol"
 	"writ.example/writ/internal/mcp/upstream"
+	"writ.example/writ/internal/x/invalid"
+	"writ.example/writ/internal/x/rawjson"
 	"writ.example/writ/receipt"
-	"writ.example/writ/toolset/input"
 )
 
 // This file words what Writ itself tells a host. None of it says how to approve: the reader is a model.
@@ -67,7 +68,7 @@ func (c *call) fail(ctx context.Context, err error) {
 		effect = " It is not known whether this call was sent. Tell the user. The same call again will not run it twice."
 	}
 	fault, malformed := errors.AsType[*jsonrpc.Error](err)
-	issues, faulty := errors.AsType[input.Issues](err)
+	issues, faulty := errors.AsType[invalid.Issues](err)
 	switch {
 	case malformed:
 		c.say(ctx, response{raw: fault.Response()})
@@ -116,9 +117,9 @@ func (c *call) outcome(ruling *action.Ruling) response {
 	case ruling.Error != nil && ruling.Error.Code == action.CodeServerError:
 		return response{raw: jsonrpc.Failure(c.ID, ruling.Result)}
 	case replied && ruling.Result != nil:
-		result, _ := input.ParseObject(ruling.Result) // the gateway keeps only objects
+		result, _ := rawjson.ParseObject(ruling.Result) // the gateway keeps only objects
 		if c.EffectType == action.ToolCall && c.joined {
-			result = result.With("content", input.Array(append(result.Items("content"), protocol.TextContent(note))...))
+			result = result.With("content", rawjson.Array(append(result.Items("content"), protocol.TextContent(note))...))
 		}
 		return c.result(result, note)
 	case ruling.Error != nil && ruling.Error.Code == action.CodeExpired:
@@ -128,10 +129,10 @@ func (c *call) outcome(ruling *action.Ruling) response {
 	}
 	text := fmt.Sprintf("SUCCEEDED: the server's reply was lost, but a %s has confirmed that this call was applied (%s). Do not make it again.%s", ruling.Basis, c.RunID, c.repeatNote())
 	// A host throws away a successful result that lacks the structure which the tool declares.
-	if tool, _ := input.ParseObject(c.definition); tool == nil || tool.Get("outputSchema") != nil || c.EffectType != action.ToolCall {
+	if tool, _ := rawjson.ParseObject(c.definition); tool == nil || tool.Get("outputSchema") != nil || c.EffectType != action.ToolCall {
 		return c.own(text)
 	}
-	return c.result(input.Object{{Name: "content", Value: input.Array(protocol.TextContent(text))}}, text)
+	return c.result(rawjson.Object{{Name: "content", Value: rawjson.Array(protocol.TextContent(text))}}, text)
 }
 
 // own returns Writ's own word on a call, in a form that the host accepts for it.
@@ -139,16 +140,16 @@ func (c *call) own(text string) response {
 	if c.EffectType != action.ToolCall {
 		return response{raw: jsonrpc.Errorf(c.ID, codeGoverned, "%s", text).Response()}
 	}
-	return c.result(input.Object{{Name: "content", Value: input.Array(protocol.TextContent(text))}, {Name: "isError", Value: jsontext.Value("true")}}, text)
+	return c.result(rawjson.Object{{Name: "content", Value: rawjson.Array(protocol.TextContent(text))}, {Name: "isError", Value: jsontext.Value("true")}}, text)
 }
 
 // result returns a result in the host's revision. A host that has asked for a task
 // takes only a handle or an error, so it gets an error with the text and the result.
-func (c *call) result(result input.Object, text string) response {
+func (c *call) result(result rawjson.Object, text string) response {
 	if protocol.IsStateless(c.host.Revision) {
-		result = result.With("resultType", input.Quote("complete"))
+		result = result.With("resultType", rawjson.Quote("complete"))
 	} else if c.Params.Get("task") != nil {
-		fault, _ := input.ParseObject(jsonrpc.Errorf(nil, codeGoverned, "%s", text).Object())
+		fault, _ := rawjson.ParseObject(jsonrpc.Errorf(nil, codeGoverned, "%s", text).Object())
 		return response{raw: jsonrpc.Failure(c.ID, fault.With("data", result.JSON()).JSON())}
 	}
 	return response{raw: jsonrpc.Result(c.ID, result.JSON())}

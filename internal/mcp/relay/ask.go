@@ -10,7 +10,8 @@ import (
 	"writ.example/writ/internal/action"
 	"writ.example/writ/internal/mcp/jsonrpc"
 	"writ.example/writ/internal/mcp/protocol"
-	"writ.example/writ/toolset/input"
+	"writ.example/writ/internal/x/clip"
+	"writ.example/writ/internal/x/rawjson"
 )
 
 // leastPatience is what a question to the gateway gets, with the list before it, however little of the wait is left.
@@ -47,7 +48,7 @@ func (s *session) ask(ctx context.Context, c *call) (*action.Ruling, error) {
 		}
 	}
 	c.Server = s.server(ctx)
-	c.Server.Product = input.Clip(cmp.Or(c.host.product, c.product), 128)
+	c.Server.Product = clip.Text(cmp.Or(c.host.product, c.product), 128)
 	if c.Claim = s.claim(c.key); ctx.Err() != nil {
 		return nil, ctx.Err()
 	}
@@ -90,7 +91,7 @@ func (s *session) reading(ctx context.Context, c *call, read *action.Errand) *ac
 	defer cancel()
 	report := s.runErrand(ctx, c.gate, c.host, read)
 	// In the request it lies a level deeper than in a report.
-	if _, fits := action.Storable(input.Array(c.Args, input.Array(report.Result))); report.Result != nil && !fits {
+	if _, fits := action.Storable(rawjson.Array(c.Args, rawjson.Array(report.Result))); report.Result != nil && !fits {
 		report = action.Report{Outcome: action.ReportUnknown, Message: "its result is too large"}
 	}
 	report.Claim = c.Claim

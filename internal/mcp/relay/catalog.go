@@ -10,16 +10,15 @@ import (
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/sync/semaphore"
-
 	"github.com/go-json-experiment/json/jsontext"
+	"golang.org/x/sync/semaphore"
 
 	"writ.example/writ/internal/action"
 	"writ.example/writ/internal/mcp/jsonrpc"
 	"writ.example/writ/internal/mcp/protocol"
 	"writ.example/writ/internal/x/await"
+	"writ.example/writ/internal/x/rawjson"
 	"writ.example/writ/receipt"
-	"writ.example/writ/toolset/input"
 )
 
 const (
@@ -84,7 +83,7 @@ func (c *catalog) shelf(h *host) *shelf {
 }
 
 // list returns a listing that began at since or later. first is its first page, if the caller has just been given that.
-func (s *session) list(ctx context.Context, gate Gate, h *host, since time.Time, first input.Object) (*listing, error) {
+func (s *session) list(ctx context.Context, gate Gate, h *host, since time.Time, first rawjson.Object) (*listing, error) {
 	if expired := s.tools.expired.Load(); expired != nil && expired.After(since) {
 		since = *expired
 	}
@@ -153,9 +152,9 @@ func (s *session) listTools(ctx context.Context, x *exchange) {
 		return
 	}
 	h, page, cursor := s.hostOf(x), reply.Fields.Object("result"), x.Params.Text("cursor")
-	var first input.Object
+	var first rawjson.Object
 	if cursor == "" {
-		first = append(input.Object{}, page...)
+		first = append(rawjson.Object{}, page...)
 	}
 	l, err := s.list(ctx, x.gate, h, time.Now().Add(-readListAge), first)
 	if err != nil {
@@ -163,8 +162,8 @@ func (s *session) listTools(ctx context.Context, x *exchange) {
 		return
 	}
 	// The page is written anew from what was checked, so that no second list can hide in it.
-	shown := slices.DeleteFunc(slices.Clone(page), func(m input.Member) bool { return m.Name != "tools" && strings.EqualFold(m.Name, "tools") })
-	shown = shown.With("tools", input.Array(l.filter(page.Items("tools"))...))
+	shown := slices.DeleteFunc(slices.Clone(page), func(m rawjson.Member) bool { return m.Name != "tools" && strings.EqualFold(m.Name, "tools") })
+	shown = shown.With("tools", rawjson.Array(l.filter(page.Items("tools"))...))
 	if cursor == l.lastCursor && page.Text("nextCursor") != "" {
 		shown = shown.With("nextCursor", nil) // it would lead round in a circle
 	}
@@ -182,7 +181,7 @@ func (s *session) listTools(ctx context.Context, x *exchange) {
 // filter returns the definitions that a host may see.
 func (l *listing) filter(definitions []jsontext.Value) (kept []jsontext.Value) {
 	for _, definition := range definitions {
-		fields, _ := input.ParseObject(definition) // what is no tool has no name
+		fields, _ := rawjson.ParseObject(definition) // what is no tool has no name
 		t, listed := l.tools[fields.Text("name")]
 		switch {
 		case listed && l.unchecked != nil:
@@ -202,9 +201,9 @@ func hasDigest(definition jsontext.Value, want string) bool {
 // placeholder keeps a tool's name in front of the model, so that a call can tell it what
 // is wrong, without showing it a description that nobody has compared with the pin.
 func placeholder(name string) jsontext.Value {
-	return input.Object{
-		{Name: "name", Value: input.Quote(name)},
-		{Name: "description", Value: input.Quote("Not available: Writ, which governs this tool, cannot use its gateway. A call says why.")},
+	return rawjson.Object{
+		{Name: "name", Value: rawjson.Quote(name)},
+		{Name: "description", Value: rawjson.Quote("Not available: Writ, which governs this tool, cannot use its gateway. A call says why.")},
 		{Name: "inputSchema", Value: jsontext.Value(`{"type":"object"}`)},
 	}.JSON()
 }

@@ -10,8 +10,8 @@ import (
 	"writ.example/writ/internal/action"
 	"writ.example/writ/internal/mcp/upstream"
 	"writ.example/writ/internal/x/await"
+	"writ.example/writ/internal/x/rawjson"
 	"writ.example/writ/toolset"
-	"writ.example/writ/toolset/input"
 )
 
 // A call is a request that the gateway must decide.
@@ -96,15 +96,15 @@ func (s *session) newCall(x *exchange) (*call, error) {
 		c.EffectType, c.Tool, c.Args = action.ToolCall, x.Params.Text("name"), x.Params.Get("arguments")
 	case "prompts/get":
 		c.EffectType = action.PromptGet
-		c.Args = input.Object{}.With("name", x.Params.Get("name")).With("arguments", x.Params.Get("arguments")).JSON()
+		c.Args = rawjson.Object{}.With("name", x.Params.Get("name")).With("arguments", x.Params.Get("arguments")).JSON()
 	default:
-		c.EffectType, c.Args = action.ResourceRead, input.Object{}.With("uri", x.Params.Get("uri")).JSON()
+		c.EffectType, c.Args = action.ResourceRead, rawjson.Object{}.With("uri", x.Params.Get("uri")).JSON()
 	}
 	if c.Args == nil || c.Args.Kind() == 'n' {
 		c.Args = jsontext.Value("{}")
 	}
 	// In a request to the gateway the arguments are one level down.
-	if err := input.Check(input.Object{{Name: "arguments", Value: c.Args}}.JSON()); err != nil {
+	if err := rawjson.Check(rawjson.Object{{Name: "arguments", Value: c.Args}}.JSON()); err != nil {
 		return c, err
 	}
 	c.Args, c.key = c.Args.Clone(), keyOf(&c.CallRequest)

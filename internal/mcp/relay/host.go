@@ -11,7 +11,8 @@ import (
 	"writ.example/writ/internal/mcp/jsonrpc"
 	"writ.example/writ/internal/mcp/protocol"
 	"writ.example/writ/internal/mcp/upstream"
-	"writ.example/writ/toolset/input"
+	"writ.example/writ/internal/x/clip"
+	"writ.example/writ/internal/x/rawjson"
 )
 
 // A host is what an MCP host has said of itself.
@@ -51,12 +52,12 @@ func (s *session) hostOf(x *exchange) *host {
 }
 
 // label is the host's name as an envelope can hold it.
-func (h *host) label() string { return input.Clip(cmp.Or(h.name, "unknown"), 128) }
+func (h *host) label() string { return clip.Text(cmp.Or(h.name, "unknown"), 128) }
 
 // profile is the same for the hosts to which a server should list the same tools: those
 // of one era with capabilities of the same names. Nothing that the server says is part of it.
 func (h *host) profile() string {
-	capabilities, _ := input.ParseObject(h.capabilities) // those that are no object share a profile
+	capabilities, _ := rawjson.ParseObject(h.capabilities) // those that are no object share a profile
 	names := []string{strconv.FormatBool(protocol.IsStateless(h.Revision))}
 	for _, capability := range capabilities {
 		names = append(names, capability.Name)

@@ -11,7 +11,7 @@ import (
 	"writ.example/writ/internal/mcp/jsonrpc"
 	"writ.example/writ/internal/mcp/protocol"
 	"writ.example/writ/internal/mcp/sse"
-	"writ.example/writ/toolset/input"
+	"writ.example/writ/internal/x/rawjson"
 )
 
 // A Visit is an authenticated HTTP request.
@@ -149,7 +149,7 @@ func checkHeaders(m *jsonrpc.Message, header http.Header) *jsonrpc.Error {
 }
 
 func errorCode(raw []byte) string {
-	fields, _ := input.ParseObject(raw) // it is a response that has been parsed, or that Writ wrote
+	fields, _ := rawjson.ParseObject(raw) // it is a response that has been parsed, or that Writ wrote
 	return string(fields.Object("error").Get("code"))
 }
 

@@ -19,7 +19,7 @@ import (
 )
 
 // A Gate is the gateway, for one caller. A refusal is an [*action.Error], or
-// [input.Issues]; after any other error it is not known whether the gateway heard.
+// [invalid.Issues]; after any other error it is not known whether the gateway heard.
 type Gate interface {
 	// Pin gives the standing of each listed tool, in order.
 	Pin(ctx context.Context, listing action.Listing) ([]action.Standing, error)

@@ -15,7 +15,8 @@ import (
 	"writ.example/writ/internal/mcp/protocol"
 	"writ.example/writ/internal/mcp/upstream"
 	"writ.example/writ/internal/x/await"
-	"writ.example/writ/toolset/input"
+	"writ.example/writ/internal/x/clip"
+	"writ.example/writ/internal/x/rawjson"
 )
 
 // roots follows what the host has told the server to work on, which is part of what the server points at.
@@ -49,7 +50,7 @@ func (r *roots) asked(id jsontext.Value) {
 // learn asks a host for its roots before its first write, unless the server has.
 // If they came later, that write's repeat would be taken for another project's.
 func (r *roots) learn(h *host, toHost func(*jsonrpc.Message)) {
-	capabilities, _ := input.ParseObject(h.capabilities) // as in profile
+	capabilities, _ := rawjson.ParseObject(h.capabilities) // as in profile
 	r.mu.Lock()
 	asks := r.answer == nil && capabilities.Get("roots") != nil && !protocol.IsStateless(h.Revision)
 	if asks {
@@ -71,7 +72,7 @@ func (r *roots) answered(m *jsonrpc.Message) (ours bool) {
 	if result := m.Fields.Object("result"); result.Get("roots") != nil {
 		r.uris = nil
 		for _, item := range result.Items("roots") {
-			root, _ := input.ParseObject(item) // what is no root has no uri
+			root, _ := rawjson.ParseObject(item) // what is no root has no uri
 			r.uris = append(r.uris, root.Text("uri"))
 		}
 		if r.changed != nil {
@@ -103,7 +104,7 @@ func (s *session) server(ctx context.Context) action.Server {
 	server := s.Server
 	if len(r.uris) > 0 {
 		server.Roots = action.Sum(r.uris...)
-		server.Where += ", with roots " + input.Clip(strings.Join(r.uris, " "), 900)
+		server.Where += ", with roots " + clip.Text(strings.Join(r.uris, " "), 900)
 	}
 	return server
 }
@@ -125,6 +126,6 @@ func withoutRoots(m *jsonrpc.Message) *jsonrpc.Message {
 
 // mentionsRoots reports whether any decoder could find a list of roots in an answer.
 func mentionsRoots(answer jsontext.Value) bool {
-	fields, err := input.ParseObject(answer)
-	return err != nil && answer.Kind() == '{' || slices.ContainsFunc(fields, func(field input.Member) bool { return strings.EqualFold(field.Name, "roots") })
+	fields, err := rawjson.ParseObject(answer)
+	return err != nil && answer.Kind() == '{' || slices.ContainsFunc(fields, func(field rawjson.Member) bool { return strings.EqualFold(field.Name, "roots") })
 }

@@ -14,7 +14,7 @@ import (
 	"writ.example/writ/internal/mcp/protocol"
 	"writ.example/writ/internal/mcp/upstream"
 	"writ.example/writ/internal/x/await"
-	"writ.example/writ/toolset/input"
+	"writ.example/writ/internal/x/rawjson"
 )
 
 // taskMemory is how long a task can be asked about.
@@ -62,10 +62,10 @@ func (s *session) listTasks(ctx context.Context, x *exchange) {
 	if err == nil && reply.Fields.Get("result") != nil {
 		page := reply.Fields.Object("result")
 		own := slices.DeleteFunc(page.Items("tasks"), func(item jsontext.Value) bool {
-			fields, _ := input.ParseObject(item) // what is no task has no id
+			fields, _ := rawjson.ParseObject(item) // what is no task has no id
 			return s.task(fields.Text("taskId")) == nil
 		})
-		reply.Message = reply.With("result", page.With("tasks", input.Array(own...)).JSON())
+		reply.Message = reply.With("result", page.With("tasks", rawjson.Array(own...)).JSON())
 	}
 	x.forward(ctx, reply, err)
 }

@@ -11,7 +11,9 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"writ.example/writ/internal/action"
-	"writ.example/writ/toolset/input"
+	"writ.example/writ/internal/x/clip"
+	"writ.example/writ/internal/x/invalid"
+	"writ.example/writ/internal/x/rawjson"
 )
 
 // maxName leaves room, within the 64 characters that models take, for a host's prefix.
@@ -50,7 +52,7 @@ func toolsOf(operations []action.Operation) []*tool {
 	for _, op := range operations {
 		name := plainName(op)
 		kind := action.Sum(name, op.EffectType, op.Tool, op.Description, string(op.ArgsSchema))
-		if schema, _ := input.ParseObject(op.ArgsSchema); string(schema.Get("additionalProperties")) != "false" || schema.Object("properties").Get(destinationArg) != nil {
+		if schema, _ := rawjson.ParseObject(op.ArgsSchema); string(schema.Get("additionalProperties")) != "false" || schema.Object("properties").Get(destinationArg) != nil {
 			kind += op.Destination // its arguments may have a destination of their own
 		}
 		if byKind[kind] == nil {
@@ -81,16 +83,16 @@ func (t *tool) destinations() (all []string) {
 
 func (t *tool) definition() *mcp.Tool {
 	op := t.operations[0]
-	schema, _ := input.ParseObject(op.ArgsSchema) // a schema that is no object says nothing of its members
-	schema = schema.With("type", input.Quote("object"))
+	schema, _ := rawjson.ParseObject(op.ArgsSchema) // a schema that is no object says nothing of its members
+	schema = schema.With("type", rawjson.Quote("object"))
 	if t.takesDestination() {
 		property := map[string]any{"type": "string", "enum": t.destinations(), "description": "Where to make the change."}
 		if forms := strings.Join(t.destinations(), ", "); strings.Contains(forms, "{") {
 			property = map[string]any{"type": "string", "description": "Where to make the change. Fill in one of these: " + forms}
 		}
 		encoded, _ := json.Marshal(property, json.Deterministic(true)) // it holds only text
-		schema = schema.With("properties", append(input.Object{{Name: destinationArg, Value: encoded}}, schema.Object("properties")...).JSON())
-		schema = schema.With("required", input.Array(append([]jsontext.Value{input.Quote(destinationArg)}, schema.Items("required")...)...))
+		schema = schema.With("properties", append(rawjson.Object{{Name: destinationArg, Value: encoded}}, schema.Object("properties")...).JSON())
+		schema = schema.With("required", rawjson.Array(append([]jsontext.Value{rawjson.Quote(destinationArg)}, schema.Items("required")...)...))
 	}
 	return &mcp.Tool{
 		Name: t.name, InputSchema: schema.JSON(),
@@ -107,13 +109,13 @@ func (t *tool) address(call action.CallRequest) (action.CallRequest, error) {
 	if !t.takesDestination() {
 		return call, nil
 	}
-	args, err := input.ParseObject(call.Args)
+	args, err := rawjson.ParseObject(call.Args)
 	if err != nil {
-		return call, input.Errorf("arguments", "must be an object")
+		return call, invalid.Errorf("arguments", "must be an object")
 	}
 	call.Destination, call.Args = args.Text(destinationArg), args.With(destinationArg, nil).JSON()
 	if !slices.ContainsFunc(t.operations, func(op action.Operation) bool { return op.Serves(call.Destination) }) {
-		return call, input.Errorf(destinationArg, "must be one of %s", input.Clip(strings.Join(t.destinations(), ", "), 1000))
+		return call, invalid.Errorf(destinationArg, "must be one of %s", clip.Text(strings.Join(t.destinations(), ", "), 1000))
 	}
 	return call, nil
 }

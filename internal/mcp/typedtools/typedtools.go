@@ -21,8 +21,8 @@ import (
 	"writ.example/writ/internal/mcp/protocol"
 	"writ.example/writ/internal/mcp/relay"
 	"writ.example/writ/internal/mcp/upstream"
+	"writ.example/writ/internal/x/rawjson"
 	"writ.example/writ/receipt"
-	"writ.example/writ/toolset/input"
 )
 
 // A Set is the typed tools of one gateway.
@@ -137,7 +137,7 @@ func resultOf(ruling *action.Ruling) (jsontext.Value, error) {
 		Result jsontext.Value `json:"result,omitzero"`
 		Error  *action.Error  `json:"error,omitzero"`
 	}{ruling.RunID, ruling.State, ruling.Basis, ruling.Result, ruling.Error})
-	result := input.Object{{Name: "content", Value: input.Array(protocol.TextContent(string(outcome)))}}
+	result := rawjson.Object{{Name: "content", Value: rawjson.Array(protocol.TextContent(string(outcome)))}}
 	if ruling.Error != nil {
 		return result.With("isError", jsontext.Value("true")).JSON(), err
 	}

@@ -12,9 +12,9 @@ import (
 	"sync/atomic"
 
 	"writ.example/writ/internal/mcp/jsonrpc"
+	"writ.example/writ/internal/x/clip"
 	"writ.example/writ/internal/x/secret"
 	"writ.example/writ/internal/x/sendonce"
-	"writ.example/writ/toolset/input"
 )
 
 // A child is a server on standard input and output.
@@ -92,7 +92,7 @@ func (c *child) read() {
 func (c *child) receive(line []byte) {
 	switch m, refusal := jsonrpc.Parse(line); {
 	case refusal != nil:
-		c.conn.options.Log.Info("the server printed", "text", input.Clip(string(line), maxLoggedBytes))
+		c.conn.options.Log.Info("the server printed", "text", clip.Text(string(line), maxLoggedBytes))
 		if bytes.Contains(line, []byte(`"jsonrpc"`)) && !bytes.Contains(line, []byte(`"method"`)) {
 			c.conn.calls.answer(refusal.ID, nil)
 		}
@@ -188,7 +188,7 @@ type stderrLog struct {
 func (s *stderrLog) Write(p []byte) (int, error) {
 	for line := range bytes.Lines(p) {
 		if line = bytes.TrimSpace(line); len(line) > 0 {
-			s.log.Info("the server printed", "text", input.Clip(s.secrets.Scrub(string(line)), maxLoggedBytes))
+			s.log.Info("the server printed", "text", clip.Text(s.secrets.Scrub(string(line)), maxLoggedBytes))
 		}
 	}
 	s.mu.Lock()

@@ -9,8 +9,8 @@ import (
 
 	"writ.example/writ/internal/mcp/jsonrpc"
 	"writ.example/writ/internal/mcp/protocol"
+	"writ.example/writ/internal/x/rawjson"
 	"writ.example/writ/internal/x/version"
-	"writ.example/writ/toolset/input"
 )
 
 // A Client is a connection on which Writ is the host. It offers the server no capability.
@@ -18,7 +18,7 @@ type Client struct {
 	*Conn
 	Voice Voice
 	// Info and Capabilities are the server's.
-	Info, Capabilities input.Object
+	Info, Capabilities rawjson.Object
 }
 
 // Connect starts a session, or finds that the server is of the stateless era.
@@ -38,10 +38,10 @@ func Connect(ctx context.Context, endpoint Endpoint, options Options) (*Client, 
 
 // greet tries initialize first: every server answers it, while some old ones ignore, or die of, server/discover.
 func (c *Client) greet(ctx context.Context) error {
-	self := input.Object{{Name: "name", Value: input.Quote("writ")}, {Name: "version", Value: input.Quote(version.String())}}.JSON()
+	self := rawjson.Object{{Name: "name", Value: rawjson.Quote("writ")}, {Name: "version", Value: rawjson.Quote(version.String())}}.JSON()
 	none := jsontext.Value("{}")
-	result, err := c.Ask(ctx, Voice{}, "initialize", input.Object{
-		{Name: "protocolVersion", Value: input.Quote(protocol.LastSessionRevision)}, {Name: "capabilities", Value: none}, {Name: "clientInfo", Value: self},
+	result, err := c.Ask(ctx, Voice{}, "initialize", rawjson.Object{
+		{Name: "protocolVersion", Value: rawjson.Quote(protocol.LastSessionRevision)}, {Name: "capabilities", Value: none}, {Name: "clientInfo", Value: self},
 	})
 	if err == nil {
 		c.Voice.Revision, c.Info, c.Capabilities = result.Text("protocolVersion"), result.Object("serverInfo"), result.Object("capabilities")
@@ -51,8 +51,8 @@ func (c *Client) greet(ctx context.Context) error {
 	if _, refused := errors.AsType[*StatusError](err); !answered && !refused {
 		return err
 	}
-	c.Voice = Voice{Revision: protocol.StatelessRevision, Meta: input.Object{
-		{Name: protocol.MetaRevision, Value: input.Quote(protocol.StatelessRevision)}, {Name: protocol.MetaCapabilities, Value: none}, {Name: protocol.MetaClient, Value: self},
+	c.Voice = Voice{Revision: protocol.StatelessRevision, Meta: rawjson.Object{
+		{Name: protocol.MetaRevision, Value: rawjson.Quote(protocol.StatelessRevision)}, {Name: protocol.MetaCapabilities, Value: none}, {Name: protocol.MetaClient, Value: self},
 	}}
 	result, second := c.Ask(ctx, c.Voice, "server/discover", nil)
 	if second != nil {

@@ -18,8 +18,8 @@ import (
 	"writ.example/writ/internal/mcp/jsonrpc"
 	"writ.example/writ/internal/mcp/protocol"
 	"writ.example/writ/internal/mcp/sse"
+	"writ.example/writ/internal/x/clip"
 	"writ.example/writ/internal/x/sendonce"
-	"writ.example/writ/toolset/input"
 )
 
 var defaultTransport = sendonce.NewTransport()
@@ -189,7 +189,7 @@ func (l *httpLink) readResponse(response *http.Response, c *call) (*jsonrpc.Mess
 	case refusal == nil && m.Fields.Get("error").Kind() == '{':
 		return m, nil // a server that could not read the request has no id to give
 	case !success:
-		return nil, &StatusError{Status: response.StatusCode, Header: response.Header, Body: input.Clip(string(bytes.TrimSpace(body)), 500)}
+		return nil, &StatusError{Status: response.StatusCode, Header: response.Header, Body: clip.Text(string(bytes.TrimSpace(body)), 500)}
 	case refusal != nil || m.Method != "" || !bytes.Equal(m.ID, c.sent.ID):
 		return nil, fmt.Errorf("the server answered HTTP %d, but not with this call's response", response.StatusCode)
 	}

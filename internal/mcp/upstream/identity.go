@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"writ.example/writ/internal/action"
-	"writ.example/writ/toolset/input"
+	"writ.example/writ/internal/x/clip"
 )
 
 // Server identifies the server of that name at the endpoint. Headers and
@@ -37,6 +37,6 @@ func (e Endpoint) Server(name string) action.Server {
 	return action.Server{
 		Name:  name,
 		ID:    action.Sum(append([]string{name, dir, e.Command.Path}, e.Command.Args...)...),
-		Where: strings.ToValidUTF8(input.Clip(strings.Join(shown, " "), 700)+", in "+input.Clip(dir, 300), "\uFFFD"),
+		Where: strings.ToValidUTF8(clip.Text(strings.Join(shown, " "), 700)+", in "+clip.Text(dir, 300), "\uFFFD"),
 	}
 }

@@ -10,7 +10,8 @@ import (
 
 	"writ.example/writ/internal/mcp/jsonrpc"
 	"writ.example/writ/internal/mcp/protocol"
-	"writ.example/writ/toolset/input"
+	"writ.example/writ/internal/x/clip"
+	"writ.example/writ/internal/x/rawjson"
 )
 
 // A ServerError is a JSON-RPC error from the server.
@@ -18,11 +19,11 @@ type ServerError struct{ Reply *Reply }
 
 func (e *ServerError) Error() string {
 	fault := e.Reply.Fields.Object("error")
-	return fmt.Sprintf("the server answered with error %s: %s", fault.Get("code"), input.Clip(fault.Text("message"), 500))
+	return fmt.Sprintf("the server answered with error %s: %s", fault.Get("code"), clip.Text(fault.Text("message"), 500))
 }
 
 // resultOf opens the result of a call, or returns why there is none.
-func resultOf(reply *Reply, err error) (input.Object, error) {
+func resultOf(reply *Reply, err error) (rawjson.Object, error) {
 	if err != nil {
 		return nil, err
 	}
@@ -36,11 +37,11 @@ func resultOf(reply *Reply, err error) (input.Object, error) {
 type Voice struct {
 	Revision string
 	// Meta is the _meta that each request needs in the stateless era.
-	Meta input.Object
+	Meta rawjson.Object
 }
 
 // Request returns a request that only reads.
-func (v Voice) Request(method string, params input.Object) Request {
+func (v Voice) Request(method string, params rawjson.Object) Request {
 	if v.Meta != nil {
 		params = params.With("_meta", v.Meta.JSON())
 	}
@@ -48,14 +49,14 @@ func (v Voice) Request(method string, params input.Object) Request {
 }
 
 // Ask makes a request that only reads, and opens its result.
-func (c *Conn) Ask(ctx context.Context, v Voice, method string, params input.Object) (input.Object, error) {
+func (c *Conn) Ask(ctx context.Context, v Voice, method string, params rawjson.Object) (rawjson.Object, error) {
 	return resultOf(c.Call(ctx, v.Request(method, params)))
 }
 
 // A list ends at these bounds, whatever the server's cursors say.
 const (
 	maxPages     = 1000
-	maxListBytes = input.MaxBytes - 1<<20
+	maxListBytes = rawjson.MaxBytes - 1<<20
 )
 
 // A List is all pages of one.
@@ -68,7 +69,7 @@ type List struct {
 }
 
 // List reads every page of a list. first is the result for the first page, if the caller has it.
-func (c *Conn) List(ctx context.Context, v Voice, method, field string, first input.Object) (list List, err error) {
+func (c *Conn) List(ctx context.Context, v Voice, method, field string, first rawjson.Object) (list List, err error) {
 	page, size, seen := first, 0, map[string]bool{"": true}
 	if page == nil {
 		page, err = c.Ask(ctx, v, method, nil)
@@ -84,7 +85,7 @@ func (c *Conn) List(ctx context.Context, v Voice, method, field string, first in
 			return list, nil
 		}
 		seen[next], list.LastCursor = true, next
-		page, err = c.Ask(ctx, v, method, input.Object{{Name: "cursor", Value: page.Get("nextCursor")}})
+		page, err = c.Ask(ctx, v, method, rawjson.Object{{Name: "cursor", Value: page.Get("nextCursor")}})
 	}
 	return List{}, err
 }
@@ -98,7 +99,7 @@ func (c *Conn) Tools(definitions []jsontext.Value) []protocol.Tool {
 		tool, err := protocol.ParseTool(definition)
 		switch earlier := first[tool.Name]; {
 		case err != nil:
-			c.options.Log.Warn("a tool is left out, since its definition is not valid", "tool", input.Clip(tool.Name, 128), "error", err)
+			c.options.Log.Warn("a tool is left out, since its definition is not valid", "tool", clip.Text(tool.Name, 128), "error", err)
 		case earlier == nil:
 			first[tool.Name], tools = definition, append(tools, tool)
 		case !bytes.Equal(earlier, definition):

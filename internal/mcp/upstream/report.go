@@ -15,8 +15,9 @@ import (
 	"writ.example/writ/internal/mcp/jsonrpc"
 	"writ.example/writ/internal/mcp/protocol"
 	"writ.example/writ/internal/x/await"
+	"writ.example/writ/internal/x/clip"
+	"writ.example/writ/internal/x/rawjson"
 	"writ.example/writ/internal/x/sendonce"
-	"writ.example/writ/toolset/input"
 )
 
 // Report says what the end of a call proves about a write. The reply must not be a task handle.
@@ -43,8 +44,8 @@ func Report(reply *Reply, err error) action.Report {
 }
 
 // reportOf takes anything with a result or an error: a response, or a finished task.
-func reportOf(fields input.Object) action.Report {
-	result, unreadable := input.ParseObject(fields.Get("result"))
+func reportOf(fields rawjson.Object) action.Report {
+	result, unreadable := rawjson.ParseObject(fields.Get("result"))
 	switch kind := result.Text("resultType"); {
 	case fields.Get("error").Kind() == '{':
 		return action.Report{Outcome: action.ReportError, Result: storable(fields.Get("error"), `{"code":-32603,"message":`+tooBig+`}`)}
@@ -68,7 +69,7 @@ func storable(value jsontext.Value, standIn string) jsontext.Value {
 }
 
 func message(err error) string {
-	return input.Clip(strings.ToValidUTF8(strings.ReplaceAll(fmt.Sprint(err), "\n", ": "), "\uFFFD"), 1000)
+	return clip.Text(strings.ToValidUTF8(strings.ReplaceAll(fmt.Sprint(err), "\n", ": "), "\uFFFD"), 1000)
 }
 
 // TaskID returns the id of the task that a reply hands over in place of a result, or "".
@@ -88,7 +89,7 @@ const maxTaskFailures = 5
 
 // AwaitTask polls a task until it ends, since a handle is not yet an outcome.
 func (c *Conn) AwaitTask(ctx context.Context, v Voice, taskID string) action.Report {
-	params := input.Object{{Name: "taskId", Value: input.Quote(taskID)}}
+	params := rawjson.Object{{Name: "taskId", Value: rawjson.Quote(taskID)}}
 	unknown := func(why error) action.Report {
 		return action.Report{Outcome: action.ReportUnknown, Message: message(fmt.Errorf("its task was not seen to finish: %w", why))}
 	}
@@ -121,7 +122,7 @@ func (c *Conn) AwaitTask(ctx context.Context, v Voice, taskID string) action.Rep
 
 // Run makes a tool call of Writ's own, to its end.
 func (c *Conn) Run(ctx context.Context, v Voice, tool string, args, definition jsontext.Value, readOnly bool) action.Report {
-	r := v.Request("tools/call", input.Object{{Name: "name", Value: input.Quote(tool)}, {Name: "arguments", Value: args}})
+	r := v.Request("tools/call", rawjson.Object{{Name: "name", Value: rawjson.Quote(tool)}, {Name: "arguments", Value: args}})
 	r.Definition, r.Repeatable = definition, readOnly
 	reply, err := c.Call(ctx, r)
 	if id := TaskID(reply); id != "" {

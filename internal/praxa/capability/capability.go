@@ -18,8 +18,8 @@ import (
 	"writ.example/writ/internal/praxa/plan"
 	"writ.example/writ/internal/praxa/skill"
 	"writ.example/writ/internal/store"
+	"writ.example/writ/internal/x/clip"
 	"writ.example/writ/internal/x/words"
-	"writ.example/writ/toolset/input"
 )
 
 // maxManifests is the most that the contract lets a search return.
@@ -123,7 +123,7 @@ func describe(offer gateway.Offer, facts []*fact) (Manifest, error) {
 	}
 	m := Manifest{
 		ID: mission.CapabilityID(offer.Destination, offer.Tool), Kind: "api", Version: hash[:12], ContractHash: hash, Health: healthOf(facts),
-		Description: input.Clip(offer.Description, 2000), EffectType: offer.EffectType, Destination: offer.Destination, Tool: offer.Tool, InputSchema: offer.ArgsSchema,
+		Description: clip.Text(offer.Description, 2000), EffectType: offer.EffectType, Destination: offer.Destination, Tool: offer.Tool, InputSchema: offer.ArgsSchema,
 		name: offer.Tool + " " + offer.Destination, about: offer.Description + " " + offer.EffectType, ruledOut: offer.RuledOut,
 		safeguards: Safeguards{offer.HasRule, offer.CanLookUp, offer.CanUndo, len(facts) > 0 && !slices.ContainsFunc(facts, (*fact).unverified)},
 	}

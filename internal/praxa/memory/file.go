@@ -8,8 +8,8 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"writ.example/writ/internal/x/rawjson"
 	"writ.example/writ/internal/x/textfile"
-	"writ.example/writ/toolset/input"
 )
 
 // MaxFileBytes bounds a file of entries, which is checked whole before any is stored.
@@ -22,7 +22,7 @@ func ParseFile(path string, raw []byte, defaults Entry) (entries []Entry, err er
 	if err != nil {
 		return nil, err
 	}
-	// Duplicate keys are left to input.Decode, which names them.
+	// Duplicate keys are left to rawjson.Decode, which names them.
 	dec := jsontext.NewDecoder(bytes.NewBuffer(text), jsontext.AllowDuplicateNames(true))
 	for {
 		var value jsontext.Value
@@ -57,7 +57,7 @@ func parseEntry(value jsontext.Value, defaults Entry) (entry Entry, err error) {
 	if value.Kind() != '{' {
 		return entry, errors.New(`an entry must be an object, such as {"content": "..."}`)
 	}
-	if err := input.Decode(value, &entry); err != nil {
+	if err := rawjson.Decode(value, &entry); err != nil {
 		return entry, err
 	}
 	// An export writes null or "" for what it lacks, which must not lift the purpose that was asked for.

@@ -11,7 +11,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"writ.example/writ/internal/praxa/memory"
-	"writ.example/writ/toolset/input"
+	"writ.example/writ/internal/x/rawjson"
 )
 
 func FuzzImportLosesNoEntry(f *testing.F) {
@@ -45,7 +45,7 @@ func FuzzImportLosesNoEntry(f *testing.F) {
 
 func TestLongListsAreNotDecodedWhole(t *testing.T) {
 	var a memory.Addition
-	err := input.Decode([]byte(`{"entries":[{"embedding":[`+strings.Repeat("1,", 9000)+`1]}`+strings.Repeat(",{}", 9000)+`],"shared":true}`), &a)
+	err := rawjson.Decode([]byte(`{"entries":[{"embedding":[`+strings.Repeat("1,", 9000)+`1]}`+strings.Repeat(",{}", 9000)+`],"shared":true}`), &a)
 	if err != nil || len(a.Entries) != memory.MaxBatch+1 || len(a.Entries[0].Embedding) != memory.MaxDimensions+1 || !a.Shared {
 		t.Fatalf("got %d entries, %v", len(a.Entries), err)
 	}

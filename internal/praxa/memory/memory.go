@@ -15,9 +15,9 @@ import (
 	"writ.example/writ/internal/gateway"
 	"writ.example/writ/internal/identity"
 	"writ.example/writ/internal/store"
+	"writ.example/writ/internal/x/invalid"
 	"writ.example/writ/internal/x/words"
 	"writ.example/writ/toolset/aura"
-	"writ.example/writ/toolset/input"
 )
 
 // The limits on what is written.
@@ -89,11 +89,11 @@ func (m Memory) Add(caller identity.Caller, addition Addition) (added Added, err
 		return added, err
 	}
 	if len(addition.Entries) == 0 || len(addition.Entries) > MaxBatch {
-		return added, input.Errorf("entries", "must hold 1 to %d entries", MaxBatch)
+		return added, invalid.Errorf("entries", "must hold 1 to %d entries", MaxBatch)
 	}
 	for n := range addition.Entries {
 		if err := addition.Entries[n].Validate(); err != nil {
-			return added, input.Under(err, "entries", strconv.Itoa(n))
+			return added, invalid.Under(err, "entries", strconv.Itoa(n))
 		}
 	}
 	err = m.Store.Update(func(tx *store.Tx) (err error) {

@@ -8,7 +8,7 @@ import (
 	"writ.example/writ/internal/identity"
 	"writ.example/writ/internal/praxa/memory"
 	. "writ.example/writ/internal/writtest"
-	"writ.example/writ/toolset/input"
+	"writ.example/writ/internal/x/rawjson"
 )
 
 func note(content string, embedding ...float64) memory.Entry {
@@ -22,7 +22,7 @@ func add(c *Caller, entries ...memory.Entry) (added memory.Added) {
 }
 
 func ask(c *Caller, text, more string) *Response {
-	return c.Do("POST", "/v8/memory/query", `{"compartment":"ops","purpose":"Support  call","classes":["semantic","any-other"],"queryText":`+string(input.Quote(text))+more+`}`)
+	return c.Do("POST", "/v8/memory/query", `{"compartment":"ops","purpose":"Support  call","classes":["semantic","any-other"],"queryText":`+string(rawjson.Quote(text))+more+`}`)
 }
 
 // recall returns the contents that a query finds, with "…" after them if it was cut short.

@@ -9,8 +9,8 @@ import (
 	"writ.example/writ/internal/action"
 	"writ.example/writ/internal/identity"
 	"writ.example/writ/internal/store"
+	"writ.example/writ/internal/x/invalid"
 	"writ.example/writ/internal/x/words"
-	"writ.example/writ/toolset/input"
 )
 
 const (
@@ -110,7 +110,7 @@ func (m Memory) nearest(ctx context.Context, shelves []store.Shelf, query []floa
 		}
 	}
 	if hits == nil && others > 0 {
-		return nil, input.Errorf("queryEmbedding", "has %d numbers, and no entry's embedding has that many; use the model that made them", len(query))
+		return nil, invalid.Errorf("queryEmbedding", "has %d numbers, and no entry's embedding has that many; use the model that made them", len(query))
 	}
 	return hits, nil
 }

@@ -10,8 +10,9 @@ import (
 	"writ.example/writ/internal/gateway"
 	"writ.example/writ/internal/praxa/memory"
 	"writ.example/writ/internal/praxa/plan"
+	"writ.example/writ/internal/x/clip"
+	"writ.example/writ/internal/x/rawjson"
 	"writ.example/writ/toolset"
-	"writ.example/writ/toolset/input"
 )
 
 // advance makes every change that is due. p is nil while the mission waits for a plan.
@@ -99,7 +100,7 @@ func (e *edit) takeSignal(step *progress, name string) bool {
 	}
 	step.Phase, step.Hold, step.Signal = completed, "", e.Inbox[n].Event
 	e.Inbox = slices.Delete(e.Inbox, n, n+1)
-	result := input.Object{{Name: "summary", Value: input.Quote("received the signal " + name)}}
+	result := rawjson.Object{{Name: "summary", Value: rawjson.Quote("received the signal " + name)}}
 	e.emit(evidence.StepCompleted, eventData{StepID: step.ID, Signal: name, Result: result.JSON()})
 	return true
 }
@@ -127,7 +128,7 @@ func (e *edit) accept(r report) {
 	step.Phase, step.Hold = r.to, r.hold
 	data := eventData{StepID: step.ID, ActionRunID: r.actionRunID, WaitingFor: r.hold, Result: r.result}
 	if r.cause != nil {
-		data.Code, data.Reason = r.cause.Code, input.Clip(r.cause.Message, 1000)
+		data.Code, data.Reason = r.cause.Code, clip.Text(r.cause.Message, 1000)
 	}
 	switch {
 	case r.hold != "":

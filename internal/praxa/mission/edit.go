@@ -11,9 +11,9 @@ import (
 	"writ.example/writ/internal/action"
 	"writ.example/writ/internal/evidence"
 	"writ.example/writ/internal/store"
+	"writ.example/writ/internal/x/rawjson"
 	"writ.example/writ/receipt"
 	"writ.example/writ/toolset"
-	"writ.example/writ/toolset/input"
 )
 
 // An edit changes one mission under the write lock. Each change is an event, which is
@@ -128,9 +128,9 @@ func excerpt(value jsontext.Value, limit int) jsontext.Value {
 		}
 	}
 	digest, _ := receipt.Digest(value) // what is stored is valid JSON
-	return input.Object{
-		{Name: "summary", Value: input.Quote(fmt.Sprintf("%d bytes, too large or deep to show here", len(value)))},
-		{Name: "digest", Value: input.Quote(digest)},
+	return rawjson.Object{
+		{Name: "summary", Value: rawjson.Quote(fmt.Sprintf("%d bytes, too large or deep to show here", len(value)))},
+		{Name: "digest", Value: rawjson.Quote(digest)},
 	}.JSON()
 }
 

@@ -12,8 +12,9 @@ import (
 	"writ.example/writ/internal/evidence"
 	"writ.example/writ/internal/identity"
 	"writ.example/writ/internal/store"
+	"writ.example/writ/internal/x/clip"
+	"writ.example/writ/internal/x/rawjson"
 	"writ.example/writ/toolset"
-	"writ.example/writ/toolset/input"
 )
 
 // maxGoals is how many are listed. The route has no paging.
@@ -56,7 +57,7 @@ type Submission struct {
 
 // Submit records an intent as a goal, compiled against the skills' phrases. It starts nothing.
 func (e *Engine) Submit(r Request, intent string) (Submission, error) {
-	s, fault := compile(input.Object{{Name: "task", Value: input.Quote(intent)}}.JSON(), e.skills.Skills())
+	s, fault := compile(rawjson.Object{{Name: "task", Value: rawjson.Quote(intent)}}.JSON(), e.skills.Skills())
 	return once(e.store, r, func(tx *store.Tx) (Submission, error) {
 		id := uuid.NewString()
 		detail := map[string]string{"goalId": id, "intentDigest": action.Sum(intent), "skill": s.skill.ID}
@@ -69,7 +70,7 @@ func (e *Engine) Submit(r Request, intent string) (Submission, error) {
 			message = "Recorded, and nothing was started. It matches the skill " + s.skill.ID + "; to run that, create a mission with its goal's goalSpec"
 		}
 		// The contract allows only this disposition, although the compiling is done.
-		reply := Submission{RequestID: uuid.NewString(), SubmissionID: id, Disposition: "pending_compilation", Message: input.Clip(message, 1000)}
+		reply := Submission{RequestID: uuid.NewString(), SubmissionID: id, Disposition: "pending_compilation", Message: clip.Text(message, 1000)}
 		return reply, addGoal(tx, r.Caller, &s, store.Goal{ID: id, LogIndex: index, Awaits: s.fingerprint(r.Caller)})
 	})
 }
@@ -84,7 +85,7 @@ func giveGoal(tx *store.Tx, caller identity.Caller, s *spec, runID string, logIn
 
 func addGoal(tx *store.Tx, caller identity.Caller, s *spec, row store.Goal) (err error) {
 	goal := Goal{
-		ID: row.ID, Title: s.Title, Description: input.Clip(toolset.RedactText(cmp.Or(s.task, s.Title)), maxTaskBytes), Priority: s.Priority, Compartment: s.Compartment,
+		ID: row.ID, Title: s.Title, Description: clip.Text(toolset.RedactText(cmp.Or(s.task, s.Title)), maxTaskBytes), Priority: s.Priority, Compartment: s.Compartment,
 		Status: "active", Outcome: "compiled", CreatedAt: tx.Now(), UpdatedAt: tx.Now(),
 	}
 	if s.plan == nil {

@@ -14,8 +14,8 @@ import (
 	"writ.example/writ/internal/gateway"
 	"writ.example/writ/internal/identity"
 	"writ.example/writ/internal/store"
+	"writ.example/writ/internal/x/invalid"
 	"writ.example/writ/toolset"
-	"writ.example/writ/toolset/input"
 )
 
 const (
@@ -121,7 +121,7 @@ func (e *Engine) Signal(r Request, runID, name string, payload jsontext.Value) (
 			m.adopt(s)
 			m.emit(evidence.MissionPlanned, eventData{Signal: name, Skill: s.skill, Steps: m.projection().Steps, actor: m.Principal})
 		case m.Signals >= maxSignals:
-			return input.Errorf("signal", "the mission has had %d signals, which is the limit", m.Signals)
+			return invalid.Errorf("signal", "the mission has had %d signals, which is the limit", m.Signals)
 		default:
 			m.emit(evidence.MissionSignalled, eventData{Signal: name, Payload: shown, wholePayload: payload, actor: m.Principal})
 			m.Inbox, m.Signals = append(m.Inbox, signal{name, m.Sequence}), m.Signals+1

@@ -13,9 +13,11 @@ import (
 	"writ.example/writ/internal/identity"
 	"writ.example/writ/internal/praxa/plan"
 	"writ.example/writ/internal/praxa/skill"
+	"writ.example/writ/internal/x/clip"
+	"writ.example/writ/internal/x/invalid"
+	"writ.example/writ/internal/x/rawjson"
 	"writ.example/writ/receipt"
 	"writ.example/writ/toolset"
-	"writ.example/writ/toolset/input"
 )
 
 // defaultCompartment is where a finished mission is remembered, unless its goalSpec names another.
@@ -46,14 +48,14 @@ var members = []string{"steps", "onFailure", "skill", "version", "inputs", "task
 // compile turns a goalSpec into a plan. The same text and the same skills give the same plan.
 func compile(goalSpec jsontext.Value, skills skill.Set) (spec, error) {
 	s, err := compileMembers(goalSpec, skills)
-	if issues, faulty := errors.AsType[input.Issues](err); faulty {
+	if issues, faulty := errors.AsType[invalid.Issues](err); faulty {
 		return s, action.Errorf(CodeInvalidGoalSpec, "%v", issues)
 	}
 	return s, err
 }
 
 func compileMembers(goalSpec jsontext.Value, skills skill.Set) (s spec, err error) {
-	given, err := input.ParseObject(goalSpec)
+	given, err := rawjson.ParseObject(goalSpec)
 	if err != nil {
 		return s, err
 	}
@@ -81,14 +83,14 @@ func compileMembers(goalSpec jsontext.Value, skills skill.Set) (s spec, err erro
 	switch {
 	case has("steps"):
 		s.plan = &plan.Plan{}
-		parts := input.Object{}.With("steps", given.Get("steps")).With("onFailure", given.Get("onFailure")).With("inputs", given.Get("inputs"))
-		if err = input.Decode(parts.JSON(), s.plan); err == nil {
+		parts := rawjson.Object{}.With("steps", given.Get("steps")).With("onFailure", given.Get("onFailure")).With("inputs", given.Get("inputs"))
+		if err = rawjson.Decode(parts.JSON(), s.plan); err == nil {
 			err = s.plan.Validate()
 		}
 	case has("skill"):
 		found := skills.Find(given.Text("skill"), given.Text("version"))
 		if found == nil {
-			return s, input.Errorf("skill", "there is no skill %.300q; a search for capabilities lists those that exist", strings.TrimSpace(given.Text("skill")+" "+given.Text("version")))
+			return s, invalid.Errorf("skill", "there is no skill %.300q; a search for capabilities lists those that exist", strings.TrimSpace(given.Text("skill")+" "+given.Text("version")))
 		}
 		s.skill = refOf(found)
 		s.plan, err = found.Plan(given.Get("inputs"))
@@ -126,7 +128,7 @@ func (s *spec) match(skills skill.Set) {
 		for _, match := range matches {
 			ids = append(ids, match.Skill.ID)
 		}
-		s.unmatched = input.Clip("several skills match: "+strings.Join(ids, ", "), 1000)
+		s.unmatched = clip.Text("several skills match: "+strings.Join(ids, ", "), 1000)
 	}
 }
 
@@ -141,7 +143,7 @@ func (s *spec) title() string {
 	default:
 		title = fmt.Sprintf("%s, and %d more", s.plan.Steps[0].Describe(), len(s.plan.Steps)-1)
 	}
-	return input.Clip(toolset.RedactText(title), 200)
+	return clip.Text(toolset.RedactText(title), 200)
 }
 
 // fingerprint is equal for an intent and the mission that carries it out.

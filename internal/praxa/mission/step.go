@@ -14,7 +14,8 @@ import (
 	"writ.example/writ/internal/identity"
 	"writ.example/writ/internal/praxa/plan"
 	"writ.example/writ/internal/x/await"
-	"writ.example/writ/toolset/input"
+	"writ.example/writ/internal/x/clip"
+	"writ.example/writ/internal/x/invalid"
 )
 
 // A report says that a step has moved to another phase, or that within one it waits for something else.
@@ -53,7 +54,7 @@ func (w *worker) run() {
 			a, err = w.follow(ctx, a)
 		}
 		refusal, refused := errors.AsType[*action.Error](err)
-		if issues, faulty := errors.AsType[input.Issues](err); faulty {
+		if issues, faulty := errors.AsType[invalid.Issues](err); faulty {
 			refusal, refused = action.Errorf(action.CodeInvalidRequest, "%v", issues), true
 		}
 		switch {
@@ -118,7 +119,7 @@ func (w *worker) propose(ctx context.Context, write *action.Action) (*action.Act
 	}
 
 	envelope := Claims()
-	envelope.Model, envelope.Package = cmp.Or(m.Model, envelope.Model), cmp.Or(input.Clip(m.Skill.ID, 128), envelope.Package)
+	envelope.Model, envelope.Package = cmp.Or(m.Model, envelope.Model), cmp.Or(clip.Text(m.Skill.ID, 128), envelope.Package)
 	envelope.EffectType, envelope.Destination, envelope.Tool = w.step.Action.EffectType, w.step.Action.Destination, w.step.Action.Tool
 	envelope.IdempotencyKey = m.keyOf(w.step.ID)
 	envelope.Args, err = w.runner.plan.Arguments(w.step, func(stepID string) (jsontext.Value, error) { return w.resultOf(ctx, stepID) })

@@ -14,8 +14,8 @@ import (
 	"writ.example/writ/internal/evidence"
 	"writ.example/writ/internal/identity"
 	"writ.example/writ/internal/store"
+	"writ.example/writ/internal/x/rawjson"
 	"writ.example/writ/receipt"
-	"writ.example/writ/toolset/input"
 )
 
 // stepTraceBytes is the room for arguments or a result in the trace of one step. A mission's has excerptBytes.
@@ -85,7 +85,7 @@ func (e *Engine) Trace(ctx context.Context, caller identity.Caller, traceID stri
 		return nil, err
 	}
 	for _, event := range events {
-		data, _ := input.ParseObject(event.Data) // if it has been damaged, the log will say
+		data, _ := rawjson.ParseObject(event.Data) // if it has been damaged, the log will say
 		stepID := data.Text("stepId")
 		if t.StepID != "" && stepID != t.StepID && event.Seq != m.step(t.StepID).Signal {
 			continue

@@ -7,7 +7,7 @@ import (
 	"unicode/utf8"
 
 	"writ.example/writ/internal/praxa/plan"
-	"writ.example/writ/toolset/input"
+	"writ.example/writ/internal/x/rawjson"
 )
 
 func FuzzFilledValueStaysData(f *testing.F) {
@@ -17,17 +17,17 @@ func FuzzFilledValueStaysData(f *testing.F) {
 		if !utf8.ValidString(literal) || !utf8.ValidString(value) {
 			return
 		}
-		p := &plan.Plan{Inputs: input.Object{{Name: "v", Value: input.Quote(value)}}.JSON()}
+		p := &plan.Plan{Inputs: rawjson.Object{{Name: "v", Value: rawjson.Quote(value)}}.JSON()}
 		fill := func(args []byte) ([]byte, error) {
 			return p.Arguments(&plan.Step{Action: &plan.Action{Args: args}}, nil)
 		}
 		template := "${inputs.v} " + strings.ReplaceAll(literal, "${", "$${")
-		filled, err := fill(input.Object{{Name: "a", Value: input.Quote(template)}}.JSON())
+		filled, err := fill(rawjson.Object{{Name: "a", Value: rawjson.Quote(template)}}.JSON())
 		var got map[string]string
 		if err != nil || stdjson.Unmarshal(filled, &got) != nil || len(got) != 1 || got["a"] != value+" "+literal {
 			t.Fatalf("%q became %s, %v", template, filled, err)
 		}
-		if input.Check([]byte(other)) != nil || strings.Contains(other, "steps") {
+		if rawjson.Check([]byte(other)) != nil || strings.Contains(other, "steps") {
 			return
 		}
 		filled, err = fill([]byte(other))

@@ -10,7 +10,8 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"writ.example/writ/internal/action"
-	"writ.example/writ/toolset/input"
+	"writ.example/writ/internal/x/invalid"
+	"writ.example/writ/internal/x/rawjson"
 )
 
 // MaxSteps is the most that any budget allows.
@@ -74,7 +75,7 @@ func (p *Plan) ToolCalls() (n int) {
 	return n
 }
 
-// Validate refuses a plan that could not run to its end. The error is an [input.Issues].
+// Validate refuses a plan that could not run to its end. The error is an [invalid.Issues].
 func (p *Plan) Validate() error {
 	inputs := &node{value: p.Inputs}
 	return p.validate(func(r reference) error {
@@ -87,7 +88,7 @@ func (p *Plan) Validate() error {
 func (p *Plan) ValidateTemplate(inputs []string) error {
 	return p.validate(func(r reference) error {
 		if len(r.path) > 0 && !slices.Contains(inputs, r.path[0]) {
-			return input.Errorf("", "%s: there is no input %q", r.text, r.path[0])
+			return invalid.Errorf("", "%s: there is no input %q", r.text, r.path[0])
 		}
 		return nil
 	})
@@ -103,17 +104,17 @@ func (p *Plan) validate(checkInput func(reference) error) error {
 	}
 	for n := range p.Steps {
 		if err := p.checkStep(n); err != nil {
-			return input.Under(err, "steps", strconv.Itoa(n))
+			return invalid.Under(err, "steps", strconv.Itoa(n))
 		}
 	}
 	g := graph{plan: p, before: map[string]map[string]bool{}}
 	for n, step := range p.Steps {
 		before, err := g.ancestors(step.ID, nil)
 		if err == nil && step.Action != nil {
-			err = input.Under(p.checkReferences(step.Action.Args, before, checkInput), "action", "args")
+			err = invalid.Under(p.checkReferences(step.Action.Args, before, checkInput), "action", "args")
 		}
 		if err != nil {
-			return input.Under(err, "steps", strconv.Itoa(n))
+			return invalid.Under(err, "steps", strconv.Itoa(n))
 		}
 	}
 	return nil
@@ -136,7 +137,7 @@ func (p *Plan) checkStep(n int) error {
 	}
 	for _, need := range step.Needs {
 		if p.Index(need) < 0 {
-			return input.Errorf("needs", "there is no step %.80q", need)
+			return invalid.Errorf("needs", "there is no step %.80q", need)
 		}
 	}
 	if step.Action == nil {
@@ -148,20 +149,20 @@ func (p *Plan) checkStep(n int) error {
 	check.Object("args", &step.Action.Args)
 	check.That("destination", !strings.Contains(step.Action.Destination, "${"), "only args may hold a reference")
 	check.That("tool", !strings.Contains(step.Action.Tool, "${"), "only args may hold a reference")
-	return input.Under(check.Err(), "action")
+	return invalid.Under(check.Err(), "action")
 }
 
 func (p *Plan) checkReferences(args jsontext.Value, before map[string]bool, checkInput func(reference) error) error {
 	_, err := expand(args, func(r reference) (jsontext.Value, error) {
 		switch {
 		case r.step == "":
-			return input.Quote(""), checkInput(r)
+			return rawjson.Quote(""), checkInput(r)
 		case p.Index(r.step) < 0:
-			return nil, input.Errorf("", "%s: there is no step %q", r.text, r.step)
+			return nil, invalid.Errorf("", "%s: there is no step %q", r.text, r.step)
 		case !before[r.step]:
-			return nil, input.Errorf("", "%s: that step may not have run yet; add %q to needs", r.text, r.step)
+			return nil, invalid.Errorf("", "%s: that step may not have run yet; add %q to needs", r.text, r.step)
 		}
-		return input.Quote(""), nil
+		return rawjson.Quote(""), nil
 	})
 	return err
 }
@@ -175,7 +176,7 @@ type graph struct {
 // ancestors refuses a cycle. route is the steps that led to this one.
 func (g graph) ancestors(id string, route []string) (map[string]bool, error) {
 	if start := slices.Index(route, id); start >= 0 {
-		return nil, input.Errorf("needs", "these steps form a cycle: %s needs %s", strings.Join(route[start:], " needs "), id)
+		return nil, invalid.Errorf("needs", "these steps form a cycle: %s needs %s", strings.Join(route[start:], " needs "), id)
 	}
 	if known := g.before[id]; known != nil {
 		return known, nil

@@ -11,7 +11,9 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"writ.example/writ/toolset/input"
+	"writ.example/writ/internal/x/clip"
+	"writ.example/writ/internal/x/invalid"
+	"writ.example/writ/internal/x/rawjson"
 )
 
 // maxReferences bounds the work of filling in one step's arguments.
@@ -34,10 +36,10 @@ var (
 func parseReference(text string) (reference, error) {
 	match := referenceForm.FindStringSubmatch(text)
 	if match == nil {
-		return reference{}, input.Errorf("", "%.80q is not ${inputs.NAME} or ${steps.ID.result.FIELD}; write $${ for the two characters", text)
+		return reference{}, invalid.Errorf("", "%.80q is not ${inputs.NAME} or ${steps.ID.result.FIELD}; write $${ for the two characters", text)
 	}
 	path := strings.FieldsFunc(match[2], func(r rune) bool { return r == '.' || r == '[' || r == ']' })
-	return reference{text: input.Clip(text, 200), step: match[1], path: path}, nil
+	return reference{text: clip.Text(text, 200), step: match[1], path: path}, nil
 }
 
 // A node is JSON that is opened by one level when it is first looked into, however many references do that.
@@ -50,7 +52,7 @@ func (n *node) child(name string) *node {
 	if n.children == nil {
 		n.children = map[string]*node{}
 		// What is no object has no members, and what is no array no items.
-		members, _ := input.ParseObject(n.value)
+		members, _ := rawjson.ParseObject(n.value)
 		var items []jsontext.Value
 		_ = json.Unmarshal(n.value, &items)
 		for _, member := range members {
@@ -67,11 +69,11 @@ func (n *node) child(name string) *node {
 func (r reference) find(at *node) (jsontext.Value, error) {
 	for _, name := range r.path {
 		if at = at.child(name); at == nil {
-			return nil, input.Errorf("", "%s: there is no %.80q", r.text, name)
+			return nil, invalid.Errorf("", "%s: there is no %.80q", r.text, name)
 		}
 	}
 	if at.value == nil {
-		return nil, input.Errorf("", "%s: there is no such value", r.text)
+		return nil, invalid.Errorf("", "%s: there is no such value", r.text)
 	}
 	return at.value, nil
 }
@@ -93,7 +95,7 @@ func (p *Plan) Arguments(step *Step, resultOf func(stepID string) (jsontext.Valu
 	if err != nil {
 		return nil, err
 	}
-	return args, input.Check(args)
+	return args, rawjson.Check(args)
 }
 
 // expand rewrites the string values of args, and leaves every other byte as it is.
@@ -108,7 +110,7 @@ func expand(args jsontext.Value, resolve func(reference) (jsontext.Value, error)
 			return append(out, args[copied:]...), nil
 		}
 		if err != nil {
-			return nil, input.Under(err)
+			return nil, invalid.Under(err)
 		}
 		container, count := dec.StackIndex(dec.StackDepth())
 		if isName := container == '{' && count%2 == 1; token.Kind() != '"' || isName || !strings.Contains(token.String(), "${") {
@@ -144,7 +146,7 @@ func (x *expansion) fill(text string) (_ jsontext.Value, err error) {
 		}
 		return string(value)
 	})
-	return input.Quote(filled), err
+	return rawjson.Quote(filled), err
 }
 
 func (x *expansion) value(text string) (jsontext.Value, error) {
@@ -153,11 +155,11 @@ func (x *expansion) value(text string) (jsontext.Value, error) {
 		return nil, err
 	}
 	if x.references++; x.references > maxReferences {
-		return nil, input.Errorf("", "a step may hold at most %d references", maxReferences)
+		return nil, invalid.Errorf("", "a step may hold at most %d references", maxReferences)
 	}
 	value, err := x.resolve(r)
-	if x.bytes += len(value); x.bytes > input.MaxBytes {
-		return nil, input.Errorf("", "the references make the arguments larger than %d MiB", input.MaxBytes>>20)
+	if x.bytes += len(value); x.bytes > rawjson.MaxBytes {
+		return nil, invalid.Errorf("", "the references make the arguments larger than %d MiB", rawjson.MaxBytes>>20)
 	}
 	return value, err
 }

@@ -8,8 +8,8 @@ import (
 	"golang.org/x/text/unicode/norm"
 
 	"writ.example/writ/internal/praxa/skill"
+	"writ.example/writ/internal/x/rawjson"
 	"writ.example/writ/receipt"
-	"writ.example/writ/toolset/input"
 )
 
 const greeting = `id: greet
@@ -35,7 +35,7 @@ func FuzzMatchedInputsSpellTheText(f *testing.F) {
 			text = "greet " + text + " (x1)" // few texts would match by chance
 		}
 		for _, match := range (skill.Set{s}).Match(text) {
-			inputs, err := input.ParseObject(match.Plan.Inputs)
+			inputs, err := rawjson.ParseObject(match.Plan.Inputs)
 			spelt := "greet " + inputs.Text("name") + " (x" + string(inputs.Get("times")) + ")"
 			said := strings.TrimRight(strings.Join(strings.Fields(norm.NFC.String(text)), " "), ".! ")
 			if err != nil || len(inputs) != 2 || !strings.EqualFold(spelt, said) {
@@ -57,7 +57,7 @@ func FuzzSkillIsSoundOrHasALine(f *testing.F) {
 			return
 		}
 		for _, step := range s.Steps {
-			if step.Action != nil && input.Check(step.Action.Args) != nil {
+			if step.Action != nil && rawjson.Check(step.Action.Args) != nil {
 				t.Fatalf("the arguments are %s", step.Action.Args)
 			}
 		}
@@ -70,7 +70,7 @@ func FuzzJSONSkillKeepsItsArguments(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, value string) {
-		if input.Check([]byte(value)) != nil || strings.Contains(value, "$") || strings.Contains(value, `\u0024`) || len(value) > 100 {
+		if rawjson.Check([]byte(value)) != nil || strings.Contains(value, "$") || strings.Contains(value, `\u0024`) || len(value) > 100 {
 			return
 		}
 		args := `{"v":` + value + `}`

@@ -12,10 +12,11 @@ import (
 
 	"writ.example/writ/internal/action"
 	"writ.example/writ/internal/praxa/plan"
+	"writ.example/writ/internal/x/invalid"
+	"writ.example/writ/internal/x/rawjson"
 	"writ.example/writ/internal/x/yamlfile"
 	"writ.example/writ/receipt"
 	"writ.example/writ/toolset"
-	"writ.example/writ/toolset/input"
 )
 
 // A Skill is one checked file. It does not change once it is made.
@@ -35,8 +36,8 @@ type Skill struct {
 	InputSchema jsontext.Value `json:"-"`
 	File        string         `json:"-"`
 
-	inputs   input.Object
-	schema   *input.Schema
+	inputs   rawjson.Object
+	schema   *rawjson.Schema
 	triggers []trigger
 }
 
@@ -58,11 +59,11 @@ func Parse(path string, text []byte) (*Skill, error) {
 		return nil, err
 	}
 	s := &Skill{File: path}
-	if err = input.Decode(source, s); err == nil {
+	if err = rawjson.Decode(source, s); err == nil {
 		err = s.compile()
 	}
 	if err != nil {
-		return nil, file.Locate(input.Under(err))
+		return nil, file.Locate(invalid.Under(err))
 	}
 	s.Hash, err = receipt.Digest(source)
 	return s, err
@@ -80,62 +81,62 @@ func (s *Skill) compile() error {
 		return err
 	}
 	s.Name = cmp.Or(s.Name, s.ID)
-	s.inputs, _ = input.ParseObject(s.Inputs) // without any, there are no members
+	s.inputs, _ = rawjson.ParseObject(s.Inputs) // without any, there are no members
 	var names []string
 	var required []jsontext.Value
 	for _, in := range s.inputs {
 		if err := checkInput(in); err != nil {
-			return input.Under(err, "inputs", in.Name)
+			return invalid.Under(err, "inputs", in.Name)
 		}
 		if names = append(names, in.Name); s.defaultOf(in.Name) == nil {
-			required = append(required, input.Quote(in.Name))
+			required = append(required, rawjson.Quote(in.Name))
 		}
 	}
-	s.InputSchema = input.Object{
-		{Name: "type", Value: input.Quote("object")}, {Name: "additionalProperties", Value: jsontext.Value("false")},
-		{Name: "properties", Value: s.inputs.JSON()}, {Name: "required", Value: input.Array(required...)},
+	s.InputSchema = rawjson.Object{
+		{Name: "type", Value: rawjson.Quote("object")}, {Name: "additionalProperties", Value: jsontext.Value("false")},
+		{Name: "properties", Value: s.inputs.JSON()}, {Name: "required", Value: rawjson.Array(required...)},
 	}.JSON()
 	var err error
-	if s.schema, err = input.CompileSchema(s.InputSchema); err != nil {
-		return input.Under(err, "inputs")
+	if s.schema, err = rawjson.CompileSchema(s.InputSchema); err != nil {
+		return invalid.Under(err, "inputs")
 	}
 	for n, phrase := range s.Triggers {
 		compiled, err := s.compileTrigger(phrase)
 		if err != nil {
-			return input.Under(err, "triggers", strconv.Itoa(n))
+			return invalid.Under(err, "triggers", strconv.Itoa(n))
 		}
 		s.triggers = append(s.triggers, compiled)
 	}
 	return (&plan.Plan{Steps: s.Steps, OnFailure: s.OnFailure}).ValidateTemplate(names)
 }
 
-func checkInput(in input.Member) error {
-	keywords, _ := input.ParseObject(in.Value) // what is no object has no type
+func checkInput(in rawjson.Member) error {
+	keywords, _ := rawjson.ParseObject(in.Value) // what is no object has no type
 	switch {
 	case !inputName.MatchString(in.Name):
-		return input.Errorf("", "an input's name is up to 64 letters, digits, _ and -")
+		return invalid.Errorf("", "an input's name is up to 64 letters, digits, _ and -")
 	case keywords.Text("type") == "":
-		return input.Errorf("", "must be a JSON Schema with one type, such as {type: string}")
+		return invalid.Errorf("", "must be a JSON Schema with one type, such as {type: string}")
 	}
-	schema, err := input.CompileSchema(in.Value)
+	schema, err := rawjson.CompileSchema(in.Value)
 	if fallback := keywords.Get("default"); err == nil && fallback != nil {
-		return input.Under(schema.Validate(fallback), "default")
+		return invalid.Under(schema.Validate(fallback), "default")
 	}
 	return err
 }
 
 func (s *Skill) defaultOf(name string) jsontext.Value { return s.inputs.Object(name).Get("default") }
 
-// Plan returns the skill's steps with the given inputs, which may be nil. The error is an [input.Issues].
+// Plan returns the skill's steps with the given inputs, which may be nil. The error is an [invalid.Issues].
 func (s *Skill) Plan(inputs jsontext.Value) (*plan.Plan, error) {
-	given, err := input.ParseObject(inputs)
+	given, err := rawjson.ParseObject(inputs)
 	if err != nil && inputs != nil {
-		return nil, input.Under(err, "inputs")
+		return nil, invalid.Under(err, "inputs")
 	}
 	for _, in := range given {
 		// A goal shows its inputs redacted, and a model may pass them back as they are.
 		if bytes.Contains(in.Value, []byte(toolset.Redacted)) {
-			return nil, input.Under(input.Errorf(in.Name, "holds %s, which stands for a hidden credential; give the real value", toolset.Redacted), "inputs")
+			return nil, invalid.Under(invalid.Errorf(in.Name, "holds %s, which stands for a hidden credential; give the real value", toolset.Redacted), "inputs")
 		}
 	}
 	for _, in := range s.inputs {
@@ -145,7 +146,7 @@ func (s *Skill) Plan(inputs jsontext.Value) (*plan.Plan, error) {
 	}
 	p := &plan.Plan{OnFailure: s.OnFailure, Inputs: given.JSON()}
 	if err := s.schema.Validate(p.Inputs); err != nil {
-		return nil, input.Under(err, "inputs")
+		return nil, invalid.Under(err, "inputs")
 	}
 	// Validating rewrites a step's arguments in place, and the skill's own are shared.
 	for _, step := range s.Steps {

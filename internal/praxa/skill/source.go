@@ -7,8 +7,8 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/goccy/go-yaml/ast"
 
+	"writ.example/writ/internal/x/rawjson"
 	"writ.example/writ/internal/x/yamlfile"
-	"writ.example/writ/toolset/input"
 )
 
 // toJSON returns a part of a skill's file as JSON, with numbers as they were written.
@@ -17,7 +17,7 @@ func toJSON(file *yamlfile.File, node ast.Node) (_ jsontext.Value, err error) {
 	case nil:
 		return nil, file.Errorf(nil, "the file is empty; a skill needs an id, a version, a description and steps")
 	case *ast.MappingNode:
-		members := make(input.Object, len(n.Values))
+		members := make(rawjson.Object, len(n.Values))
 		for i, entry := range n.Values {
 			if _, plain := entry.Key.(ast.ScalarNode); !plain || entry.Key.IsMergeKey() || entry.Key.Type() == ast.AnchorType || entry.Key.Type() == ast.AliasType {
 				return toJSON(file, entry.Key)
@@ -35,15 +35,15 @@ func toJSON(file *yamlfile.File, node ast.Node) (_ jsontext.Value, err error) {
 				return nil, err
 			}
 		}
-		return input.Array(items...), nil
+		return rawjson.Array(items...), nil
 	case *ast.StringNode:
 		// The library takes 1e3, and an integer of over 64 bits, for text.
 		if written := jsontext.Value(n.Value); strings.TrimSpace(n.Token.Origin) == n.Value && written.Kind() == '0' && written.IsValid() {
 			return written, nil
 		}
-		return input.Quote(n.Value), nil
+		return rawjson.Quote(n.Value), nil
 	case *ast.LiteralNode:
-		return input.Quote(n.Value.Value), nil
+		return rawjson.Quote(n.Value.Value), nil
 	case *ast.BoolNode:
 		return jsontext.Value(strconv.FormatBool(n.Value)), nil
 	case *ast.NullNode:

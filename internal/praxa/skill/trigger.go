@@ -9,7 +9,8 @@ import (
 	"golang.org/x/text/unicode/norm"
 
 	"writ.example/writ/internal/praxa/plan"
-	"writ.example/writ/toolset/input"
+	"writ.example/writ/internal/x/invalid"
+	"writ.example/writ/internal/x/rawjson"
 )
 
 // A trigger is a phrase such as "order {amount} for {customer}". It must match
@@ -38,7 +39,7 @@ func tidy(text string) string {
 func (s *Skill) compileTrigger(phrase string) (t trigger, err error) {
 	phrase = tidy(phrase)
 	if words := slot.ReplaceAllString(phrase, ""); strings.TrimSpace(words) == "" || strings.ContainsAny(words, "{}") || len(phrase) > 500 {
-		return t, input.Errorf("", `must be a phrase of up to 500 characters, such as "order {amount} for {customer}"`)
+		return t, invalid.Errorf("", `must be a phrase of up to 500 characters, such as "order {amount} for {customer}"`)
 	}
 	pattern, copied := "(?i)^", 0
 	for _, at := range slot.FindAllStringSubmatchIndex(phrase, -1) {
@@ -46,18 +47,18 @@ func (s *Skill) compileTrigger(phrase string) (t trigger, err error) {
 		written := slotPatterns[s.inputs.Object(name).Text("type")]
 		switch {
 		case s.inputs.Get(name) == nil:
-			return t, input.Errorf("", "there is no input %q", name)
+			return t, invalid.Errorf("", "there is no input %q", name)
 		case written == "":
-			return t, input.Errorf("", "{%s} must be a string, integer, number or boolean to be part of a phrase", name)
+			return t, invalid.Errorf("", "{%s} must be a string, integer, number or boolean to be part of a phrase", name)
 		case slices.Contains(t.inputs, name):
-			return t, input.Errorf("", "{%s} appears twice", name)
+			return t, invalid.Errorf("", "{%s} appears twice", name)
 		}
 		pattern += regexp.QuoteMeta(phrase[copied:at[0]]) + "(" + written + ")"
 		t.inputs, copied = append(t.inputs, name), at[1]
 	}
 	for _, in := range s.inputs {
 		if s.defaultOf(in.Name) == nil && !slices.Contains(t.inputs, in.Name) {
-			return t, input.Errorf("", "the phrase lacks {%s}, which has no default", in.Name)
+			return t, invalid.Errorf("", "the phrase lacks {%s}, which has no default", in.Name)
 		}
 	}
 	t.asks = strings.HasSuffix(phrase, "?")
@@ -79,9 +80,9 @@ func (s *Skill) match(text string) (Match, bool) {
 		if groups == nil || strings.HasSuffix(text, "?") != t.asks {
 			continue
 		}
-		var inputs input.Object
+		var inputs rawjson.Object
 		for n, name := range t.inputs {
-			value := input.Quote(groups[n+1])
+			value := rawjson.Quote(groups[n+1])
 			if s.inputs.Object(name).Text("type") != "string" {
 				value = jsontext.Value(strings.ToLower(groups[n+1]))
 			}

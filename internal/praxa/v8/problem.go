@@ -11,8 +11,9 @@ import (
 	"writ.example/writ/internal/action"
 	"writ.example/writ/internal/praxa/capability"
 	"writ.example/writ/internal/praxa/mission"
+	"writ.example/writ/internal/x/clip"
+	"writ.example/writ/internal/x/invalid"
 	"writ.example/writ/toolset"
-	"writ.example/writ/toolset/input"
 )
 
 const (
@@ -58,7 +59,7 @@ var statuses = map[action.Code]int{
 func (h *Handler) fail(w http.ResponseWriter, r *http.Request, err error) int {
 	requestID := uuid.NewString()
 	refusal, ok := errors.AsType[*action.Error](err)
-	if issues, faulty := errors.AsType[input.Issues](err); faulty {
+	if issues, faulty := errors.AsType[invalid.Issues](err); faulty {
 		refusal = &action.Error{Code: action.CodeInvalidRequest, Message: issues.Error()}
 	} else if !ok {
 		h.Log.Error("cannot serve a request", "route", r.Pattern, "requestId", requestID, "error", err)
@@ -77,7 +78,7 @@ func (h *Handler) fail(w http.ResponseWriter, r *http.Request, err error) int {
 	// Strings and a number always encode.
 	_ = write(w, status, "application/problem+json", problem{
 		Type: "urn:writ:problem:" + name, Title: strings.ReplaceAll(name, "-", " "), Status: status,
-		Detail: input.Clip(toolset.RedactText(refusal.Message), 2000), Code: refusal.Code, RequestID: requestID,
+		Detail: clip.Text(toolset.RedactText(refusal.Message), 2000), Code: refusal.Code, RequestID: requestID,
 	})
 	return status
 }

@@ -13,9 +13,10 @@ import (
 	"writ.example/writ/internal/action"
 	"writ.example/writ/internal/identity"
 	"writ.example/writ/internal/praxa/mission"
+	"writ.example/writ/internal/x/invalid"
+	"writ.example/writ/internal/x/rawjson"
 	"writ.example/writ/receipt"
 	"writ.example/writ/toolset"
-	"writ.example/writ/toolset/input"
 )
 
 // A request is an authenticated HTTP request.
@@ -26,26 +27,26 @@ type request struct {
 	caller   identity.Caller
 	// body and members are set for a POST.
 	body    []byte
-	members input.Object
+	members rawjson.Object
 }
 
 // bodySchema is a tool's schema without the arguments that go into the path and the header.
-func bodySchema(c toolset.Contract) func() (*input.Schema, error) {
-	return sync.OnceValues(func() (*input.Schema, error) {
-		schema, err := input.ParseObject(c.InputSchema)
+func bodySchema(c toolset.Contract) func() (*rawjson.Schema, error) {
+	return sync.OnceValues(func() (*rawjson.Schema, error) {
+		schema, err := rawjson.ParseObject(c.InputSchema)
 		if err != nil {
 			return nil, err
 		}
 		properties, required := schema.Object("properties"), schema.Items("required")
 		for _, name := range slices.Concat(c.PathArguments, []string{"idempotencyKey"}) {
 			properties = properties.With(name, nil)
-			required = slices.DeleteFunc(required, func(item jsontext.Value) bool { return bytes.Equal(item, input.Quote(name)) })
+			required = slices.DeleteFunc(required, func(item jsontext.Value) bool { return bytes.Equal(item, rawjson.Quote(name)) })
 		}
 		// The route takes any class, although the tool names eight.
 		if classes := properties.Object("classes"); classes != nil {
 			properties = properties.With("classes", classes.With("items", jsontext.Value(`{"type":"string","minLength":1,"maxLength":128}`)).JSON())
 		}
-		return input.CompileSchema(schema.With("properties", properties.JSON()).With("required", input.Array(required...)).JSON())
+		return rawjson.CompileSchema(schema.With("properties", properties.JSON()).With("required", rawjson.Array(required...)).JSON())
 	})
 }
 
@@ -56,13 +57,13 @@ func (r *request) key() string { return r.Header.Get("Idempotency-Key") }
 // check holds a POST to its contract.
 func (r *request) check() (err error) {
 	if r.route.needsKey && !keyForm.MatchString(r.key()) {
-		return input.Errorf("Idempotency-Key", "this header must be 16 to 128 letters, digits and . _ : -, and start with a letter or digit")
+		return invalid.Errorf("Idempotency-Key", "this header must be 16 to 128 letters, digits and . _ : -, and start with a letter or digit")
 	}
 	r.body = bytes.TrimPrefix(r.body, []byte("\uFEFF"))
-	if err := input.Check(r.body); err != nil {
+	if err := rawjson.Check(r.body); err != nil {
 		return err
 	}
-	if r.members, err = input.ParseObject(r.body); err != nil {
+	if r.members, err = rawjson.ParseObject(r.body); err != nil {
 		return err
 	}
 	if r.members.Get("principalId") != nil || r.members.Get("tenantId") != nil {
@@ -82,9 +83,9 @@ func (r *request) check() (err error) {
 func decodeValid(value []byte, into any) error {
 	canonical, err := jsontext.AppendFormat(nil, value, jsontext.CanonicalizeRawFloats(true))
 	if err != nil {
-		return input.Under(err)
+		return invalid.Under(err)
 	}
-	return input.Decode(canonical, into)
+	return rawjson.Decode(canonical, into)
 }
 
 // runID is in lower case, since a UUID is the same in either.

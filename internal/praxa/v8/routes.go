@@ -6,7 +6,7 @@ import (
 	"writ.example/writ/internal/praxa/capability"
 	"writ.example/writ/internal/praxa/memory"
 	"writ.example/writ/internal/praxa/mission"
-	"writ.example/writ/toolset/input"
+	"writ.example/writ/internal/x/rawjson"
 )
 
 func (h *Handler) submitIntent(r *request) (any, error) {
@@ -67,7 +67,7 @@ func (h *Handler) queryMemory(r *request) (any, error) {
 
 func (h *Handler) addMemory(r *request) (any, error) {
 	var addition memory.Addition
-	if err := input.Decode(r.body, &addition); err != nil {
+	if err := rawjson.Decode(r.body, &addition); err != nil {
 		return nil, err
 	}
 	return h.Memory.Add(r.caller, addition)
@@ -75,7 +75,7 @@ func (h *Handler) addMemory(r *request) (any, error) {
 
 func (h *Handler) forgetMemory(r *request) (any, error) {
 	var forgetting memory.Forgetting
-	if err := input.Decode(r.body, &forgetting); err != nil {
+	if err := rawjson.Decode(r.body, &forgetting); err != nil {
 		return nil, err
 	}
 	return h.Memory.Forget(r.caller, forgetting)

@@ -17,8 +17,8 @@ import (
 	"writ.example/writ/internal/praxa/capability"
 	"writ.example/writ/internal/praxa/memory"
 	"writ.example/writ/internal/praxa/mission"
+	"writ.example/writ/internal/x/rawjson"
 	"writ.example/writ/toolset/aura"
-	"writ.example/writ/toolset/input"
 )
 
 // Prefix is that of every route.
@@ -60,7 +60,7 @@ type route struct {
 	adminToo bool
 	needsKey bool
 	// schema is that of the body, or nil if the service checks it.
-	schema   func() (*input.Schema, error)
+	schema   func() (*rawjson.Schema, error)
 	maxBytes int64
 	status   int
 	// serve returns the body of the answer, or nil if it has written the answer itself.
@@ -95,7 +95,7 @@ func New(services Services) *Handler {
 		{operationID: "addMemory", path: AddMemoryPath, serve: h.addMemory},
 		{operationID: "forgetMemory", path: ForgetMemoryPath, serve: h.forgetMemory},
 	} {
-		r.method, r.scope, r.adminToo, r.maxBytes, r.status = http.MethodPost, identity.ScopeMissionsWrite, true, input.MaxBytes, http.StatusOK
+		r.method, r.scope, r.adminToo, r.maxBytes, r.status = http.MethodPost, identity.ScopeMissionsWrite, true, rawjson.MaxBytes, http.StatusOK
 		h.add(r)
 	}
 	h.mux.HandleFunc(Prefix, h.noRoute)

@@ -10,7 +10,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"writ.example/writ/toolset/input"
+	"writ.example/writ/internal/x/rawjson"
 )
 
 // Decode returns checked JSON as a CEL value, for one goroutine. Integers that fit in 64 bits stay exact.
@@ -63,7 +63,7 @@ func decode(raw jsontext.Value) (ref.Val, error) {
 		}
 		return types.NewDynamicList(lazyAdapter{}, lazy), err
 	default:
-		members, err := input.ParseObject(raw)
+		members, err := rawjson.ParseObject(raw)
 		return newObject(members), err
 	}
 }
@@ -84,11 +84,11 @@ func decodeNumber(text string) (ref.Val, error) {
 // would act on the "Amount" that a rule about "amount" never saw.
 type object struct {
 	traits.Mapper
-	members   input.Object
+	members   rawjson.Object
 	spellings map[string]int
 }
 
-func newObject(members input.Object) *object {
+func newObject(members rawjson.Object) *object {
 	lazy, spellings := make(map[string]any, len(members)), make(map[string]int, len(members))
 	for _, member := range members {
 		lazy[member.Name] = &lazyValue{raw: member.Value}

@@ -12,7 +12,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"writ.example/writ/toolset/input"
+	"writ.example/writ/internal/x/rawjson"
 )
 
 // Encode writes a CEL value as JSON, with integers exact. An object that came from JSON goes back as it was.
@@ -40,13 +40,13 @@ func Encode(value ref.Val) (jsontext.Value, error) {
 			}
 			items = append(items, item)
 		}
-		return input.Array(items...), nil
+		return rawjson.Array(items...), nil
 	}
 	return nil, fmt.Errorf("a %s has no JSON form", value.Type().TypeName())
 }
 
 func encodeMap(m traits.Mapper) (jsontext.Value, error) {
-	var members input.Object
+	var members rawjson.Object
 	for it := m.Iterator(); it.HasNext() == types.True; {
 		key := it.Next()
 		name, ok := key.(types.String)
@@ -57,8 +57,8 @@ func encodeMap(m traits.Mapper) (jsontext.Value, error) {
 		if err != nil {
 			return nil, err
 		}
-		members = append(members, input.Member{Name: string(name), Value: value})
+		members = append(members, rawjson.Member{Name: string(name), Value: value})
 	}
-	slices.SortFunc(members, func(a, b input.Member) int { return strings.Compare(a.Name, b.Name) })
+	slices.SortFunc(members, func(a, b rawjson.Member) int { return strings.Compare(a.Name, b.Name) })
 	return members.JSON(), nil
 }

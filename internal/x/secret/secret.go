@@ -15,8 +15,8 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"writ.example/writ/internal/x/rawjson"
 	"writ.example/writ/toolset"
-	"writ.example/writ/toolset/input"
 )
 
 // Shorter values are left alone: other text, such as an id, may hold them by chance.
@@ -139,7 +139,7 @@ func (s *Set) ScrubJSON(raw []byte) []byte {
 			text, _ := jsontext.AppendUnquote(nil, literal) // invalid UTF-8 is replaced
 			if scrubbed := s.Scrub(string(text)); scrubbed != string(text) {
 				end := int(dec.InputOffset())
-				out, copied = append(append(out, raw[copied:end-len(literal)]...), input.Quote(scrubbed)...), end
+				out, copied = append(append(out, raw[copied:end-len(literal)]...), rawjson.Quote(scrubbed)...), end
 			}
 		}
 		if err != nil {
@@ -157,6 +157,6 @@ func (s *Set) mayHold(raw []byte) bool {
 }
 
 func escaped(secret string) []byte {
-	quoted := input.Quote(secret)
+	quoted := rawjson.Quote(secret)
 	return quoted[1 : len(quoted)-1]
 }

@@ -18,7 +18,7 @@ import (
 
 	"golang.org/x/net/http/httpguts"
 
-	"writ.example/writ/toolset/input"
+	"writ.example/writ/internal/x/invalid"
 )
 
 // ErrNotSent promises that no byte of the request left this process.
@@ -73,10 +73,10 @@ func Header(configured map[string]string) (http.Header, error) {
 	for name, value := range configured {
 		name, value := http.CanonicalHeaderKey(name), strings.TrimSpace(value)
 		if !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value) {
-			return nil, input.Errorf(name, "is not a valid HTTP header")
+			return nil, invalid.Errorf(name, "is not a valid HTTP header")
 		}
 		if strings.HasPrefix(name, "Mcp-") || slices.Contains([]string{"Idempotency-Key", "Content-Length", "Host", "Transfer-Encoding"}, name) {
-			return nil, input.Errorf(name, "is set by Writ")
+			return nil, invalid.Errorf(name, "is set by Writ")
 		}
 		header.Set(name, value)
 	}

@@ -7,8 +7,8 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"writ.example/writ/internal/x/rawjson"
 	"writ.example/writ/internal/x/terminal"
-	"writ.example/writ/toolset/input"
 )
 
 func FuzzLineIsPrintableAndKeepsJSONEqual(f *testing.F) {
@@ -19,7 +19,7 @@ func FuzzLineIsPrintableAndKeepsJSONEqual(f *testing.F) {
 			t.Fatalf("got %q", line)
 		}
 		var back string
-		if err := stdjson.Unmarshal([]byte(terminal.Line(string(input.Quote(text)))), &back); err != nil || back != string([]rune(text)) {
+		if err := stdjson.Unmarshal([]byte(terminal.Line(string(rawjson.Quote(text)))), &back); err != nil || back != string([]rune(text)) {
 			t.Fatalf("it reads back as %q, %v", back, err)
 		}
 	})

@@ -6,8 +6,8 @@ import (
 	"github.com/goccy/go-yaml/ast"
 	"github.com/goccy/go-yaml/token"
 
+	"writ.example/writ/internal/x/rawjson"
 	"writ.example/writ/internal/x/textfile"
-	"writ.example/writ/toolset/input"
 )
 
 // The library takes hundreds of bytes for a token, keeps each node's whole path,
@@ -74,8 +74,8 @@ func (f *File) checkTokens(tokens token.Tokens) error {
 			}
 		}
 		switch at := top(); {
-		case len(open)-1 > input.MaxDepth:
-			return textfile.Errorf(f.Path, t.Position.Line, "this is nested more than %d levels deep", input.MaxDepth)
+		case len(open)-1 > rawjson.MaxDepth:
+			return textfile.Errorf(f.Path, t.Position.Line, "this is nested more than %d levels deep", rawjson.MaxDepth)
 		case at.keys > maxKeys:
 			return textfile.Errorf(f.Path, t.Position.Line, "a mapping is over the limit of %d keys", maxKeys)
 		case at.key > maxKeyBytes || at.outer > maxPathBytes:
@@ -85,7 +85,7 @@ func (f *File) checkTokens(tokens token.Tokens) error {
 	return nil
 }
 
-// checkAliases refuses a file whose aliases stand for more than [input.MaxBytes], as a few lines can.
+// checkAliases refuses a file whose aliases stand for more than [rawjson.MaxBytes], as a few lines can.
 func (f *File) checkAliases() error {
 	if f.Root == nil {
 		return nil
@@ -128,8 +128,8 @@ func (x *expansion) Visit(node ast.Node) ast.Visitor {
 		x.size, x.repeated = x.size+x.anchors[name], x.repeated+x.anchors[name]
 		if x.anchors[name] == 0 {
 			x.err = x.file.Errorf(n, "no anchor &%s ends before this; put a text that starts with * in quotes", name)
-		} else if x.repeated > input.MaxBytes {
-			x.err = x.file.Errorf(n, "the aliases stand for more than %d MiB", input.MaxBytes>>20)
+		} else if x.repeated > rawjson.MaxBytes {
+			x.err = x.file.Errorf(n, "the aliases stand for more than %d MiB", rawjson.MaxBytes>>20)
 		}
 		return nil
 	}

@@ -12,8 +12,9 @@ import (
 	"github.com/goccy/go-yaml/lexer"
 	"github.com/goccy/go-yaml/parser"
 
+	"writ.example/writ/internal/x/invalid"
+	"writ.example/writ/internal/x/rawjson"
 	"writ.example/writ/internal/x/textfile"
-	"writ.example/writ/toolset/input"
 )
 
 // A File is one parsed YAML document.
@@ -83,16 +84,16 @@ func (f *File) Explain(err error, fallback ast.Node) error {
 	}
 	message := located.GetMessage()
 	if mismatch, ok := errors.AsType[*yaml.TypeError](err); ok {
-		message = "this must be " + input.TypeName(mismatch.DstType)
+		message = "this must be " + rawjson.TypeName(mismatch.DstType)
 	} else if strings.Contains(message, "\t") {
 		message = "YAML is indented with spaces, and this line has a tab"
 	}
 	return textfile.Errorf(f.Path, located.GetToken().Position.Line, "%s", message)
 }
 
-// Locate gives an [input.Issues] the line of its value. Any other error is returned as it is.
+// Locate gives an [invalid.Issues] the line of its value. Any other error is returned as it is.
 func (f *File) Locate(err error) error {
-	issues, ok := errors.AsType[input.Issues](err)
+	issues, ok := errors.AsType[invalid.Issues](err)
 	if !ok {
 		return err
 	}

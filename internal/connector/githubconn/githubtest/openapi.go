@@ -14,7 +14,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"writ.example/writ/internal/writtest"
-	"writ.example/writ/toolset/input"
+	"writ.example/writ/internal/x/rawjson"
 )
 
 const descriptionFile = "e2e/node/node_modules/@octokit/openapi/generated/api.github.com.json"
@@ -106,7 +106,7 @@ func checkParameters(root node, name string, operation node, c *call) error {
 		if n < 0 {
 			return fmt.Errorf("the description has no parameter %s", key)
 		}
-		schema, encoded := walk(root, parameters[n], "schema"), input.Quote(value)
+		schema, encoded := walk(root, parameters[n], "schema"), rawjson.Quote(value)
 		if schema["type"] == "integer" {
 			encoded = []byte(value)
 		}
@@ -121,7 +121,7 @@ func checkBody(root node, name string, message node, body []byte) error {
 	return check(root, name, walk(root, message, "content", "application/json", "schema"), body)
 }
 
-// compiled holds a *input.Schema for each name that check has been given.
+// compiled holds a *rawjson.Schema for each name that check has been given.
 var compiled sync.Map
 
 func check(root node, name string, schema node, value []byte) error {
@@ -134,12 +134,12 @@ func check(root node, name string, schema node, value []byte) error {
 		if err != nil {
 			return err
 		}
-		if ready, err = input.CompileSchema(text); err != nil {
+		if ready, err = rawjson.CompileSchema(text); err != nil {
 			return fmt.Errorf("compile %s: %w", name, err)
 		}
 		compiled.Store(name, ready)
 	}
-	if err := ready.(*input.Schema).Validate(value); err != nil {
+	if err := ready.(*rawjson.Schema).Validate(value); err != nil {
 		return fmt.Errorf("%s departs from the description: %w", name, err)
 	}
 	return nil

@@ -1,15 +1,13 @@
-package input_test
+package rawjson_test
 
 import (
 	"bytes"
 	stdjson "encoding/json"
-	"net/url"
 	"reflect"
-	"strings"
 	"testing"
 	"unicode/utf8"
 
-	"writ.example/writ/toolset/input"
+	"writ.example/writ/internal/x/rawjson"
 )
 
 func FuzzCheckedJSONAgreesWithTheStandardLibrary(f *testing.F) {
@@ -17,11 +15,11 @@ func FuzzCheckedJSONAgreesWithTheStandardLibrary(f *testing.F) {
 		f.Add([]byte(seed))
 	}
 	f.Fuzz(func(t *testing.T, raw []byte) {
-		object, notObject := input.ParseObject(raw)
+		object, notObject := rawjson.ParseObject(raw)
 		if notObject == nil && !stdjson.Valid(raw) {
 			t.Fatal("bad syntax was opened")
 		}
-		if input.Check(raw) != nil {
+		if rawjson.Check(raw) != nil {
 			return
 		}
 		var want any
@@ -38,23 +36,6 @@ func FuzzCheckedJSONAgreesWithTheStandardLibrary(f *testing.F) {
 			if err := stdjson.Unmarshal(changed, &got); err != nil || !reflect.DeepEqual(got, want) || !bytes.Contains(raw, member.Value) {
 				t.Fatalf("it is written as %s: %v", changed, err)
 			}
-		}
-	})
-}
-
-func FuzzSegmentStaysBelowItsBase(f *testing.F) {
-	f.Add("https://example.com/a%2Fb/", "../x?y#z")
-	f.Add("http://[::1]:80//", "%2e%2e")
-	f.Add("https://example.com#", "a")
-	f.Fuzz(func(t *testing.T, address, value string) {
-		base, badBase := input.BaseURL(address, true)
-		segment, badValue := input.Segment(value)
-		if badBase != nil || badValue != nil {
-			return
-		}
-		u, err := url.Parse(base.String() + "/" + segment)
-		if err != nil || u.Host != base.Host || u.RawQuery != "" || u.Fragment != "" || u.Path != base.Path+"/"+value || strings.Contains(segment, "/") {
-			t.Fatalf("got %v, %v", u, err)
 		}
 	})
 }

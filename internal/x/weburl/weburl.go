@@ -1,4 +1,5 @@
-package input
+// Package weburl checks the addresses that credentials are sent to, and the values that go into them.
+package weburl
 
 import (
 	"errors"
@@ -20,9 +21,9 @@ func Segment(value string) (string, error) {
 // ErrPlainHTTP marks an address that would carry credentials over a network in the clear.
 var ErrPlainHTTP = errors.New("plain HTTP beyond loopback is refused")
 
-// ServiceURL parses the address of a service that credentials will be sent to.
+// Service parses the address of a service that credentials will be sent to.
 // Its errors never quote the address, which may hold a secret.
-func ServiceURL(raw string, allowPlainHTTP bool) (*url.URL, error) {
+func Service(raw string, allowPlainHTTP bool) (*url.URL, error) {
 	u, err := url.Parse(strings.TrimSpace(raw))
 	switch {
 	case err != nil || u.Hostname() == "" || u.Scheme != "http" && u.Scheme != "https":
@@ -35,9 +36,9 @@ func ServiceURL(raw string, allowPlainHTTP bool) (*url.URL, error) {
 	return u, nil
 }
 
-// BaseURL is [ServiceURL] for an address that paths will be added to.
-func BaseURL(raw string, allowPlainHTTP bool) (*url.URL, error) {
-	u, err := ServiceURL(raw, allowPlainHTTP)
+// Base is [Service] for an address that paths will be added to.
+func Base(raw string, allowPlainHTTP bool) (*url.URL, error) {
+	u, err := Service(raw, allowPlainHTTP)
 	if err != nil {
 		return nil, err
 	}

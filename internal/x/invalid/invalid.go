@@ -1,11 +1,13 @@
-package input
+// Package invalid describes input that is refused, by the fields that are at fault.
+package invalid
 
 import (
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
-	"unicode/utf8"
+
+	"writ.example/writ/internal/x/clip"
 )
 
 // maxIssueBytes keeps a message short even when it quotes a huge value.
@@ -21,7 +23,7 @@ func (i Issue) String() string {
 	if len(i.Path) == 0 {
 		return i.Message
 	}
-	return Clip(strings.Join(i.Path, "."), maxIssueBytes) + ": " + i.Message
+	return clip.Text(strings.Join(i.Path, "."), maxIssueBytes) + ": " + i.Message
 }
 
 // Issues is the error for input that was refused.
@@ -41,7 +43,7 @@ func Errorf(field, format string, args ...any) error {
 	if field != "" {
 		path = []string{field}
 	}
-	return Issues{newIssue(path, fmt.Sprintf(format, args...))}
+	return Issues{At(path, fmt.Sprintf(format, args...))}
 }
 
 // Under reports err as a fault inside the field at path. It returns nil for nil.
@@ -51,7 +53,7 @@ func Under(err error, path ...string) error {
 	}
 	inner, ok := errors.AsType[Issues](err)
 	if !ok {
-		return Issues{newIssue(path, err.Error())}
+		return Issues{At(path, err.Error())}
 	}
 	outer := make(Issues, len(inner))
 	for n, issue := range inner {
@@ -60,23 +62,11 @@ func Under(err error, path ...string) error {
 	return outer
 }
 
-func newIssue(path []string, message string) Issue {
+// At returns the issue of the field at path, cut to a length that a message can hold.
+func At(path []string, message string) Issue {
 	clipped := make([]string, len(path))
 	for n, name := range path {
-		clipped[n] = Clip(name, maxIssueBytes)
+		clipped[n] = clip.Text(name, maxIssueBytes)
 	}
-	return Issue{clipped, Clip(message, maxIssueBytes)}
-}
-
-// Clip cuts s to at most limit bytes, between characters, and marks the cut.
-func Clip(s string, limit int) string {
-	if len(s) <= limit {
-		return s
-	}
-	const mark = "…"
-	end := max(limit-len(mark), 0)
-	for end > 0 && !utf8.RuneStart(s[end]) {
-		end--
-	}
-	return s[:end] + mark
+	return Issue{clipped, clip.Text(message, maxIssueBytes)}
 }

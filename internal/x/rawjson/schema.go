@@ -1,4 +1,4 @@
-package input
+package rawjson
 
 import (
 	"bytes"
@@ -10,6 +10,8 @@ import (
 	"github.com/santhosh-tekuri/jsonschema/v6/kind"
 	"golang.org/x/text/language"
 	"golang.org/x/text/message"
+
+	"writ.example/writ/internal/x/invalid"
 )
 
 const maxSchemaIssues = 8
@@ -35,8 +37,8 @@ func CompileSchema(raw []byte) (*Schema, error) {
 		return nil, err
 	}
 	compiled, err := compiler.Compile(location)
-	if invalid, ok := errors.AsType[*jsonschema.SchemaValidationError](err); ok {
-		return nil, schemaIssues(invalid.Err)
+	if faulty, ok := errors.AsType[*jsonschema.SchemaValidationError](err); ok {
+		return nil, schemaIssues(faulty.Err)
 	}
 	if err != nil {
 		return nil, err
@@ -50,7 +52,7 @@ func (s *Schema) Validate(raw []byte) error {
 	defer dec.close()
 	value, err := s.outline.decode(&dec.Decoder)
 	if err != nil {
-		return Under(err)
+		return invalid.Under(err)
 	}
 	return schemaIssues(s.compiled.Validate(value))
 }
@@ -64,7 +66,7 @@ func schemaIssues(err error) error {
 	return issues[:min(len(issues), maxSchemaIssues)]
 }
 
-func appendLeaves(issues Issues, fault *jsonschema.ValidationError, printer *message.Printer) Issues {
+func appendLeaves(issues invalid.Issues, fault *jsonschema.ValidationError, printer *message.Printer) invalid.Issues {
 	if len(issues) >= maxSchemaIssues {
 		return issues
 	}
@@ -74,9 +76,9 @@ func appendLeaves(issues Issues, fault *jsonschema.ValidationError, printer *mes
 	if len(fault.Causes) > 0 {
 		return issues
 	}
-	members := func(names []string, text string) Issues {
+	members := func(names []string, text string) invalid.Issues {
 		for _, name := range names[:min(len(names), maxSchemaIssues)] {
-			issues = append(issues, newIssue(append(slices.Clone(fault.InstanceLocation), name), text))
+			issues = append(issues, invalid.At(append(slices.Clone(fault.InstanceLocation), name), text))
 		}
 		return issues
 	}
@@ -86,8 +88,8 @@ func appendLeaves(issues Issues, fault *jsonschema.ValidationError, printer *mes
 	case *kind.AdditionalProperties:
 		return members(k.Properties, "unknown field")
 	case *kind.Pattern:
-		return append(issues, newIssue(fault.InstanceLocation, "must match "+k.Want))
+		return append(issues, invalid.At(fault.InstanceLocation, "must match "+k.Want))
 	default:
-		return append(issues, newIssue(fault.InstanceLocation, k.LocalizedString(printer)))
+		return append(issues, invalid.At(fault.InstanceLocation, k.LocalizedString(printer)))
 	}
 }

@@ -1,4 +1,4 @@
-package input
+package rawjson
 
 import (
 	"bytes"

@@ -1,4 +1,4 @@
-package input
+package rawjson
 
 import (
 	"errors"
@@ -6,6 +6,8 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+
+	"writ.example/writ/internal/x/invalid"
 )
 
 // A Member is one name and value of a JSON object.
@@ -30,7 +32,7 @@ func ParseObject(raw []byte) (Object, error) {
 		return nil, explain(err, "")
 	}
 	if token.Kind() != '{' {
-		return nil, Errorf("", "must be a JSON object")
+		return nil, invalid.Errorf("", "must be a JSON object")
 	}
 	var few [8]Member // most objects need no more, and then one allocation
 	object, seen := few[:0], map[string]bool{}
@@ -47,7 +49,7 @@ func ParseObject(raw []byte) (Object, error) {
 			return nil, explain(err, "")
 		}
 		if seen[name] {
-			return nil, Errorf(name, "duplicate key")
+			return nil, invalid.Errorf(name, "duplicate key")
 		}
 		seen[name] = true
 		end := int(dec.InputOffset())

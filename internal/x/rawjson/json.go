@@ -1,7 +1,6 @@
-// Package input checks what agents and operators send: strict JSON within
-// stated limits, JSON Schemas, and values that go into URLs. Every refusal is
-// an [Issues] error that names the field.
-package input
+// Package rawjson checks and edits JSON without decoding it, so that what Writ does not
+// look at stays byte for byte. Every refusal is an [invalid.Issues] that names the field.
+package rawjson
 
 import (
 	"bytes"
@@ -15,6 +14,8 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+
+	"writ.example/writ/internal/x/invalid"
 )
 
 // The limits on one JSON input.
@@ -28,7 +29,7 @@ const (
 // a limit: bad syntax or UTF-8, duplicate keys, and numbers no double can hold.
 func Check(raw []byte) error {
 	if len(raw) > MaxBytes {
-		return Errorf("", "the input is over the limit of %d MiB", MaxBytes>>20)
+		return invalid.Errorf("", "the input is over the limit of %d MiB", MaxBytes>>20)
 	}
 	dec := openDecoder(raw)
 	defer dec.close()
@@ -65,7 +66,7 @@ func checkToken(dec *decoder) error {
 
 var (
 	errTooDeep  = fmt.Errorf("nested more than %d levels deep", MaxDepth)
-	errTrailing = Errorf("", "malformed JSON: there is more after the first value")
+	errTrailing = invalid.Errorf("", "malformed JSON: there is more after the first value")
 )
 
 func checkNumber(number []byte) error {
@@ -114,7 +115,7 @@ func explain(err error, at jsontext.Pointer) error {
 	case errors.Is(err, errTooDeep):
 		path = path[:min(len(path), 2)]
 	}
-	return Issues{newIssue(path, message)}
+	return invalid.Issues{invalid.At(path, message)}
 }
 
 // TypeName says what kind of value a Go type holds, for people who write JSON or YAML.
