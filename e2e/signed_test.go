@@ -23,33 +23,33 @@ func signedRules(approvals int) string {
 	return fmt.Sprintf(`policy: {rules: [{name: signed, when: "true", effect: require_approval, signed: true, approvals: %d}]}`+"\n", approvals)
 }
 
-// A keyring makes and uses keys with the real OpenSSH, and enrols them with the real writ.
-type keyring struct {
+// A sshKeys makes and uses keys with the real OpenSSH, and enrols them with the real writ.
+type sshKeys struct {
 	*Gateway
 	t   *testing.T
 	dir string
 }
 
-func newKeyring(t *testing.T, rules string) *keyring {
+func newKeyring(t *testing.T, rules string) *sshKeys {
 	if _, err := exec.LookPath("ssh-keygen"); err != nil {
 		Missing(t, "install OpenSSH's client")
 	}
 	t.Parallel()
-	return &keyring{New(t, rules), t, t.TempDir()}
+	return &sshKeys{New(t, rules), t, t.TempDir()}
 }
 
-func (k *keyring) writ(as *Caller, args ...string) *exec.Cmd {
+func (k *sshKeys) writ(as *Caller, args ...string) *exec.Cmd {
 	return command("writ", []string{"WRIT_DATA=" + string(k.Data), "WRIT_URL=" + k.URL, "WRIT_API_KEY=" + as.Key}, args...)
 }
 
-func (k *keyring) enrol(name, kind string) (file string) {
+func (k *sshKeys) enrol(name, kind string) (file string) {
 	file = filepath.Join(k.dir, name+"-"+kind)
 	output(k.t, exec.Command("ssh-keygen", "-q", "-t", kind, "-N", "", "-f", file))
 	output(k.t, k.writ(k.Admin, "keys", "add-ssh", name, file+".pub"))
 	return file
 }
 
-func (k *keyring) sign(file, namespace string, a *wire.Action) action.Binding {
+func (k *sshKeys) sign(file, namespace string, a *wire.Action) action.Binding {
 	keygen := exec.Command("ssh-keygen", "-q", "-Y", "sign", "-n", namespace, "-f", file)
 	keygen.Stdin = strings.NewReader(a.Statement().Text())
 	binding := a.Binding()
@@ -57,11 +57,11 @@ func (k *keyring) sign(file, namespace string, a *wire.Action) action.Binding {
 	return binding
 }
 
-func (k *keyring) hold(key string) *wire.Action {
+func (k *sshKeys) hold(key string) *wire.Action {
 	return k.Agent.Propose(Order(key, 5)).Action(action.AwaitingApproval)
 }
 
-func (k *keyring) save(name, text string) string {
+func (k *sshKeys) save(name, text string) string {
 	Check(k.t, os.WriteFile(filepath.Join(k.dir, name), []byte(text), 0o600))
 	return filepath.Join(k.dir, name)
 }
@@ -150,7 +150,7 @@ func TestASignatureCountsOnlyForItsActionAndItsOwner(t *testing.T) {
 }
 
 // refusesToSign has Alice approve at a gateway that answers her reads with lie.
-func (k *keyring) refusesToSign(file, runID string, lie func(path string) string) {
+func (k *sshKeys) refusesToSign(file, runID string, lie func(path string) string) {
 	deceiver := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		Equal(k.t, "the method", r.Method, http.MethodGet)
 		fmt.Fprint(w, lie(r.URL.RequestURI()))

@@ -15,6 +15,7 @@ import (
 	"writ.example/writ/internal/action"
 	"writ.example/writ/internal/cli/demo/orders"
 	"writ.example/writ/internal/identity"
+	"writ.example/writ/internal/identity/keyring"
 	"writ.example/writ/internal/identity/sso/ssotest"
 	. "writ.example/writ/internal/writtest"
 	"writ.example/writ/internal/writtest/mcptest"
@@ -167,7 +168,7 @@ func TestSignOnWithInit(t *testing.T) {
 	l.signIn("login")
 	Lacks(t, host.Call("read", "{}"), "writ login", `"error"`, `"isError":true`)
 
-	_, err := g.Store.RevokeKeys(identity.DefaultTenant, "carol@example.com")
+	_, err := keyring.Of(g.Store).RevokeKeys(identity.DefaultTenant, "carol@example.com")
 	Check(t, err)
 	l.refused("has been revoked", "actions", "list")
 	output(t, l.writ("logout"))

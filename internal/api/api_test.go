@@ -12,6 +12,7 @@ import (
 	"writ.example/writ/internal/action"
 	"writ.example/writ/internal/api/wire"
 	"writ.example/writ/internal/identity"
+	"writ.example/writ/internal/identity/keyring"
 	. "writ.example/writ/internal/writtest"
 )
 
@@ -151,7 +152,7 @@ func TestTokenExchange(t *testing.T) {
 	Check(t, err)
 	g.As(old).Get(a.RunID).Refused(401, "AUTHENTICATION_REQUIRED", "expired")
 
-	_, err = g.Store.RevokeKeys("local", "agent")
+	_, err = keyring.Of(g.Store).RevokeKeys("local", "agent")
 	Check(t, err)
 	token.Propose(Order("order-0002", 5)).Refused(401, "AUTHENTICATION_REQUIRED", "revoked")
 	g.Agent.Get(a.RunID).Refused(401, "AUTHENTICATION_REQUIRED", "revoked")

@@ -26,6 +26,7 @@ import (
 	"writ.example/writ/internal/config"
 	"writ.example/writ/internal/gateway"
 	"writ.example/writ/internal/identity"
+	"writ.example/writ/internal/identity/keyring"
 	"writ.example/writ/internal/praxa/capability"
 	"writ.example/writ/internal/praxa/memory"
 	"writ.example/writ/internal/praxa/mission"
@@ -169,7 +170,7 @@ func TestEveryRouteIsDescribed(t *testing.T) {
 	other, err := gateway.Start(t.Context(), gateway.Options{Store: g.Store, Signer: key, Config: empty, Log: log})
 	Check(t, err)
 	defer other.Stop(context.Background())
-	routes := api.New(other, &identity.Authenticator{Keys: g.Store, Signer: key}, log)
+	routes := api.New(other, &identity.Authenticator{Keys: keyring.Of(g.Store), Signer: key}, log)
 	defer routes.Close(context.Background())
 	routes.ServeOperations(func() bool { return true })
 	routes.ServeMissions(v8.Services{})

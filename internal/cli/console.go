@@ -17,6 +17,7 @@ import (
 	"writ.example/writ/internal/cli/remote"
 	"writ.example/writ/internal/console"
 	"writ.example/writ/internal/identity"
+	"writ.example/writ/internal/identity/keyring"
 	"writ.example/writ/internal/server/datadir"
 	"writ.example/writ/internal/server/localgateway"
 	"writ.example/writ/internal/store"
@@ -77,7 +78,7 @@ func enrolCommand() *cobra.Command {
 		if _, err := setProfile(s, *tenant, invitation.Principal); err != nil {
 			return err
 		}
-		secret, err := s.Invite(invitation)
+		secret, err := keyring.Of(s).Invite(invitation)
 		if err == nil {
 			fmt.Fprintf(cmd.ErrOrStderr(), "Whoever opens this link first, within 15 minutes, becomes the %s %s:\n", invitation.Role, invitation.Principal)
 			fmt.Fprintln(cmd.OutOrStdout(), console.EnrolLink(address, secret))

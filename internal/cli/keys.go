@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"writ.example/writ/internal/identity"
+	"writ.example/writ/internal/identity/keyring"
 	"writ.example/writ/internal/server/datadir"
 	"writ.example/writ/internal/store"
 	"writ.example/writ/internal/x/textfile"
@@ -30,7 +31,7 @@ func keysCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		secret, _, err := s.CreateKey(*tenant, args[0], identity.Role(*role))
+		secret, _, err := keyring.Of(s).CreateKey(*tenant, args[0], identity.Role(*role))
 		if err == nil {
 			_, err = fmt.Fprintln(cmd.OutOrStdout(), secret)
 		}
@@ -39,21 +40,21 @@ func keysCommand() *cobra.Command {
 
 	list := &cobra.Command{Use: "list", Short: "List the API keys, SSH keys, passkeys and sign-ons of all tenants", Args: arguments(0, 0)}
 	list.RunE = withStore(data, func(cmd *cobra.Command, s *store.Store, _ []string) error {
-		keys, err := s.Keys(cmd.Context())
+		keys, err := keyring.Of(s).Keys(cmd.Context())
 		return showKeys(cmd, keys, err)
 	})
 
 	revoke := &cobra.Command{Use: "revoke ID|NAME", Short: "Revoke one key, or all of a principal's, at once", Args: arguments(1, 1)}
 	revokeIn := revoke.Flags().String("tenant", identity.DefaultTenant, "the tenant of NAME")
 	revoke.RunE = withStore(data, func(cmd *cobra.Command, s *store.Store, args []string) error {
-		keys, err := s.RevokeKeys(*revokeIn, args[0])
+		keys, err := keyring.Of(s).RevokeKeys(*revokeIn, args[0])
 		return showKeys(cmd, keys, err)
 	})
 
 	readmit := &cobra.Command{Use: "readmit NAME", Short: "Let somebody whose single sign-on was revoked sign in again", Args: arguments(1, 1)}
 	readmitIn := readmit.Flags().String("tenant", identity.DefaultTenant, "the tenant of NAME")
 	readmit.RunE = withStore(data, func(cmd *cobra.Command, s *store.Store, args []string) error {
-		keys, err := s.Readmit(*readmitIn, args[0])
+		keys, err := keyring.Of(s).Readmit(*readmitIn, args[0])
 		return showKeys(cmd, keys, err)
 	})
 
@@ -92,7 +93,7 @@ func addSSHCommand(data *datadir.Dir) *cobra.Command {
 		}
 		key, err := identity.NewSSHKey(*tenant, args[0], text)
 		if err == nil {
-			err = s.EnrolSSHKey(key)
+			err = keyring.Of(s).EnrolSSHKey(key)
 		}
 		return showKeys(cmd, []identity.Key{key}, err)
 	})

@@ -8,6 +8,7 @@ import (
 
 	"writ.example/writ/internal/action"
 	"writ.example/writ/internal/identity"
+	"writ.example/writ/internal/identity/keyring"
 	"writ.example/writ/internal/server/datadir"
 	"writ.example/writ/internal/store"
 )
@@ -18,7 +19,7 @@ func profileFlags(cmd *cobra.Command) func(s *store.Store, tenant, principal str
 	owner := flags.String("owner", "", "the `person` who answers for this agent")
 	groups := flags.StringSlice("group", nil, "the `groups` of NAME, in place of those it has")
 	return func(s *store.Store, tenant, principal string) (action.Profile, error) {
-		profile, err := s.Profile(cmd.Context(), tenant, principal)
+		profile, err := keyring.Of(s).Profile(cmd.Context(), tenant, principal)
 		if err != nil || !flags.Changed("owner") && !flags.Changed("group") {
 			return profile, err
 		}
@@ -28,7 +29,7 @@ func profileFlags(cmd *cobra.Command) func(s *store.Store, tenant, principal str
 		if flags.Changed("group") {
 			profile.Groups = *groups
 		}
-		return profile, s.SetProfile(tenant, principal, profile)
+		return profile, keyring.Of(s).SetProfile(tenant, principal, profile)
 	}
 }
 

@@ -15,6 +15,7 @@ import (
 	"writ.example/writ/internal/api/client"
 	"writ.example/writ/internal/console"
 	"writ.example/writ/internal/identity"
+	"writ.example/writ/internal/identity/keyring"
 	"writ.example/writ/internal/server/datadir"
 	"writ.example/writ/internal/server/localgateway"
 	"writ.example/writ/internal/store"
@@ -53,7 +54,7 @@ func (q *questioner) rehearse() error {
 	}
 	defer s.Close()
 	r := &rehearsal{questioner: q, store: s}
-	passkeys, err := s.Credentials(q.ctx, identity.DefaultTenant, localgateway.UserName(), identity.Approver, "localhost", 1)
+	passkeys, err := keyring.Of(s).Credentials(q.ctx, identity.DefaultTenant, localgateway.UserName(), identity.Approver, "localhost", 1)
 	if err != nil || len(passkeys) > 0 {
 		return err
 	}
@@ -123,11 +124,11 @@ func (r *rehearsal) inBrowser() (decided bool, _ error) {
 	if err != nil {
 		return false, err
 	}
-	secret, err := r.store.Invite(identity.Invitation{Tenant: identity.DefaultTenant, Principal: localgateway.UserName(), Role: identity.Approver})
+	secret, err := keyring.Of(r.store).Invite(identity.Invitation{Tenant: identity.DefaultTenant, Principal: localgateway.UserName(), Role: identity.Approver})
 	if err != nil {
 		return false, err
 	}
-	defer func() { _ = r.store.CancelInvitation(secret) }() // it expires anyway
+	defer func() { _ = keyring.Of(r.store).CancelInvitation(secret) }() // it expires anyway
 	link := strings.Replace(console.EnrolLink(address, secret), "#", "?next="+url.QueryEscape(console.ActionPath(r.call.RunID))+"#", 1)
 	r.Tell("If no browser opens, open " + link)
 	go func() { _ = openInBrowser(link) }() // some openers stay for as long as their browser

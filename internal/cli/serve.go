@@ -17,6 +17,7 @@ import (
 	"writ.example/writ/internal/config"
 	"writ.example/writ/internal/console"
 	"writ.example/writ/internal/identity"
+	"writ.example/writ/internal/identity/keyring"
 	"writ.example/writ/internal/server"
 	"writ.example/writ/internal/server/datadir"
 	"writ.example/writ/internal/server/localgateway"
@@ -66,7 +67,7 @@ func serveCommand() *cobra.Command {
 		dismissed := make(chan struct{})
 		go func() {
 			defer close(dismissed)
-			localgateway.AwaitDismissal(ctx, o.Data, linger, s.Store.Unfinished)
+			localgateway.AwaitDismissal(ctx, o.Data, linger, s.Unfinished)
 		}()
 		select {
 		case <-dismissed:
@@ -84,13 +85,13 @@ func serveCommand() *cobra.Command {
 // enrolmentHint says how the first approver gets a passkey, if there is none yet. The link can
 // make an approver, so it is shown only on a terminal: anything else may be a log on a disk.
 func enrolmentHint(ctx context.Context, s *server.Server, o server.Options) string {
-	exists, err := s.Store.HasApprover(ctx, identity.DefaultTenant)
+	exists, err := keyring.Of(s.Store).HasApprover(ctx, identity.DefaultTenant)
 	if exists || s.Config.OIDC.ServesConsole() {
 		return ""
 	}
 	if err == nil && isTerminal(os.Stderr) {
 		var secret string
-		if secret, err = s.Store.Invite(identity.Invitation{Tenant: identity.DefaultTenant, Role: identity.Approver}); err == nil {
+		if secret, err = keyring.Of(s.Store).Invite(identity.Invitation{Tenant: identity.DefaultTenant, Role: identity.Approver}); err == nil {
 			return "  Become the first approver, within 15 minutes:\n    " + console.EnrolLink(s.PublicURL()+console.Path, secret) + "\n"
 		}
 	}

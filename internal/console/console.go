@@ -17,6 +17,7 @@ import (
 	"writ.example/writ/internal/evidence/signing"
 	"writ.example/writ/internal/gateway"
 	"writ.example/writ/internal/identity"
+	"writ.example/writ/internal/identity/keyring"
 	"writ.example/writ/internal/identity/sso"
 	"writ.example/writ/internal/praxa/mission"
 	"writ.example/writ/internal/store"
@@ -165,5 +166,5 @@ func EnrolLink(address, secret string) string { return address + "enrol#" + secr
 
 // authenticator has no provider: an access token starts no session.
 func (c *Console) authenticator() *identity.Authenticator {
-	return &identity.Authenticator{Keys: c.Store, Signer: c.Signer}
+	return &identity.Authenticator{Keys: keyring.Of(c.Store), Signer: c.Signer}
 }

@@ -15,6 +15,7 @@ import (
 	"writ.example/writ/internal/console"
 	"writ.example/writ/internal/console/consoletest"
 	"writ.example/writ/internal/identity"
+	"writ.example/writ/internal/identity/keyring"
 	. "writ.example/writ/internal/writtest"
 )
 
@@ -148,7 +149,7 @@ func TestASessionEndsWithItsKeyAndOnSigningOut(t *testing.T) {
 	Equal(t, "the first event", next(), "data: 0")
 	hold(g, "order-0001")
 	Equal(t, "the second", next(), "data: 1")
-	_, err = g.Store.RevokeKeys("local", "alice")
+	_, err = keyring.Of(g.Store).RevokeKeys("local", "alice")
 	Check(t, err)
 	alice.get(303, "")
 	hold(g, "order-0002")
@@ -167,7 +168,7 @@ func TestFailuresAreCountedAndLockNobodyOut(t *testing.T) {
 	for range 4 {
 		v.post(401, "sign-in/key", "key", "writ_wrong")
 	}
-	failures, err := g.Store.SignInFailures(t.Context(), "127.0.0.1")
+	failures, err := keyring.Of(g.Store).SignInFailures(t.Context(), "127.0.0.1")
 	Check(t, err)
 	Equal(t, "failures", failures, 4)
 	signIn(t, g, g.Alice)
@@ -192,7 +193,7 @@ func TestRolesAndTenantsKeepToTheirOwn(t *testing.T) {
 	bobs := regexp.MustCompile(`(?s)<bdi>bob</bdi>.*?(key_\w+)`).FindStringSubmatch(admin.page("keys"))[1]
 	alice.post(403, "keys/revoke", "id", bobs)
 	stranger.post(403, "keys/revoke", "id", bobs)
-	shared, err := g.Store.Key(t.Context(), bobs)
+	shared, err := keyring.Of(g.Store).Key(t.Context(), bobs)
 	Check(t, err)
 	admin.post(200, "keys/revoke", "id", bobs)
 	Equal(t, "the record that other requests are reading", shared.RevokedAt, 0)
@@ -201,10 +202,10 @@ func TestRolesAndTenantsKeepToTheirOwn(t *testing.T) {
 
 func TestLeavingAGroupHoldsAtOnce(t *testing.T) {
 	g := New(t, `policy: {rules: [{name: money, when: "true", effect: require_approval, approvers: {groups: [finance]}}]}`+"\n")
-	Check(t, g.Store.SetProfile("local", "alice", action.Profile{Groups: []string{"finance"}}))
+	Check(t, keyring.Of(g.Store).SetProfile("local", "alice", action.Profile{Groups: []string{"finance"}}))
 	alice, a := signIn(t, g, g.Alice), hold(g, "order-0001")
 	Contains(t, alice.page(""), "For you")
-	Check(t, g.Store.SetProfile("local", "alice", action.Profile{}))
+	Check(t, keyring.Of(g.Store).SetProfile("local", "alice", action.Profile{}))
 	Contains(t, alice.review(403, a, "approve"), "the group finance")
 }
 
@@ -247,7 +248,7 @@ func TestAPageSaysThatItsRecordHasBeenTamperedWith(t *testing.T) {
 func TestAnActionStillShowsAfterRetention(t *testing.T) {
 	g := New(t, Rules)
 	a, alice := g.Agent.Propose(Order("order-0001", 5)).Action(action.Succeeded), signIn(t, g, g.Alice)
-	Check(t, g.Gateway.Prune(t.Context(), action.Now().Add(action.Hour)))
+	Check(t, g.Prune(t.Context(), action.Now().Add(action.Hour)))
 	page := alice.page("actions/" + a.RunID)
 	Contains(t, page, "Retention removed the arguments", "Allowed by the rule", "Verified")
 	Lacks(t, page, "acme", `id="undo"`, `id="arguments"`)

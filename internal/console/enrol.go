@@ -14,6 +14,7 @@ import (
 	"github.com/go-webauthn/webauthn/protocol/webauthncose"
 
 	"writ.example/writ/internal/identity"
+	"writ.example/writ/internal/identity/keyring"
 	"writ.example/writ/internal/x/invalid"
 	"writ.example/writ/receipt"
 )
@@ -33,7 +34,7 @@ func (c *Console) enrolPage(r *request) error {
 
 // invitation tells the page whom its link is for.
 func (c *Console) invitation(r *request) error {
-	invitation, err := c.Store.Invitation(r.Context(), r.field("secret"))
+	invitation, err := keyring.Of(c.Store).Invitation(r.Context(), r.field("secret"))
 	if err != nil {
 		return err
 	}
@@ -49,7 +50,7 @@ func derived(purpose, secret string) receipt.Base64URL {
 
 func (c *Console) enrolChallenge(r *request) error {
 	secret := r.field("secret")
-	invitation, err := c.Store.Invitation(r.Context(), secret)
+	invitation, err := keyring.Of(c.Store).Invitation(r.Context(), secret)
 	if err != nil {
 		return err
 	}
@@ -70,14 +71,14 @@ func (c *Console) enrolChallenge(r *request) error {
 
 func (c *Console) enrol(r *request) error {
 	secret := r.field("secret")
-	if _, err := c.Store.Invitation(r.Context(), secret); err != nil {
+	if _, err := keyring.Of(c.Store).Invitation(r.Context(), secret); err != nil {
 		return err
 	}
 	passkey, err := r.createdPasskey(derived("challenge", secret))
 	if err != nil {
 		return invalid.Errorf("", "the passkey is refused: %v", err)
 	}
-	key, err := c.Store.EnrolPasskey(secret, r.field("name"), passkey)
+	key, err := keyring.Of(c.Store).EnrolPasskey(secret, r.field("name"), passkey)
 	if err != nil {
 		return err
 	}

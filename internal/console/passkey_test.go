@@ -16,6 +16,7 @@ import (
 
 	"writ.example/writ/internal/action"
 	"writ.example/writ/internal/identity"
+	"writ.example/writ/internal/identity/keyring"
 	. "writ.example/writ/internal/writtest"
 	"writ.example/writ/receipt"
 )
@@ -75,7 +76,7 @@ func (d *device) sign(t *testing.T, challenge string) string {
 }
 
 func invite(t *testing.T, g *Gateway, tenant, name string) string {
-	secret, err := g.Store.Invite(identity.Invitation{Tenant: tenant, Principal: name, Role: identity.Approver})
+	secret, err := keyring.Of(g.Store).Invite(identity.Invitation{Tenant: tenant, Principal: name, Role: identity.Approver})
 	Check(t, err)
 	return secret
 }
@@ -180,7 +181,7 @@ func TestRevokingAKeyEndsTheLinksThatAreOut(t *testing.T) {
 	invited := g.Store.Now()
 	Eventually(t, "the clock moves on", func() bool { return g.Store.Now() > invited })
 	for tenant, name := range map[string]string{"local": "alice", "fresh": "erin"} {
-		_, err := g.Store.RevokeKeys(tenant, name)
+		_, err := keyring.Of(g.Store).RevokeKeys(tenant, name)
 		Check(t, err)
 	}
 	v.post(401, "enrol/challenge", "secret", alices)

@@ -7,6 +7,7 @@ import (
 	"writ.example/writ/internal/action"
 	"writ.example/writ/internal/api/wire"
 	"writ.example/writ/internal/identity"
+	"writ.example/writ/internal/identity/keyring"
 	"writ.example/writ/internal/x/invalid"
 	"writ.example/writ/internal/x/rawjson"
 	"writ.example/writ/receipt"
@@ -108,7 +109,7 @@ func (c *Console) undo(r *request) error {
 	// Nobody approves their own request, and a local gateway has nobody else. So there the agent asks, as it does for writ undo.
 	asker := r.caller
 	if c.ownsLocally(asker, a) {
-		key, err := c.Store.Key(r.Context(), a.ProposerKey)
+		key, err := keyring.Of(c.Store).Key(r.Context(), a.ProposerKey)
 		if err != nil {
 			return err
 		}

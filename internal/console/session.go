@@ -7,6 +7,7 @@ import (
 
 	"writ.example/writ/internal/action"
 	"writ.example/writ/internal/identity"
+	"writ.example/writ/internal/identity/keyring"
 )
 
 const (
@@ -33,7 +34,7 @@ func (c *Console) startSession(r *request, caller identity.Caller, next string) 
 		lifetime = signOnSessionLifetime
 	}
 	cookie, token := rand.Text(), rand.Text()
-	err := c.Store.StartSession(cookie, identity.Session{
+	err := keyring.Of(c.Store).StartSession(cookie, identity.Session{
 		Caller: caller, Origin: r.origin.String(), TokenDigest: action.Sum(token), ExpiresAt: action.Now().Add(lifetime),
 	})
 	if err != nil {
@@ -60,7 +61,7 @@ func (r *request) presentedCookie() string {
 }
 
 func (c *Console) resumeSession(r *request) error {
-	session, err := c.Store.Session(r.Context(), r.presentedCookie())
+	session, err := keyring.Of(c.Store).Session(r.Context(), r.presentedCookie())
 	switch {
 	case err != nil:
 		return err
@@ -77,5 +78,5 @@ func (c *Console) signOut(r *request) error {
 	gone := r.sessionCookie("")
 	gone.MaxAge = -1
 	http.SetCookie(r.response, gone)
-	return r.done(Path+"sign-in", c.Store.EndSession(r.presentedCookie()))
+	return r.done(Path+"sign-in", keyring.Of(c.Store).EndSession(r.presentedCookie()))
 }

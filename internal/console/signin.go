@@ -12,6 +12,7 @@ import (
 
 	"writ.example/writ/internal/action"
 	"writ.example/writ/internal/identity"
+	"writ.example/writ/internal/identity/keyring"
 	"writ.example/writ/internal/x/await"
 	"writ.example/writ/receipt"
 )
@@ -51,7 +52,7 @@ func (c *Console) signInPage(r *request) error {
 func (c *Console) slowed(identify func(*request) (identity.Caller, error)) handler {
 	return func(r *request) error {
 		client, _, _ := net.SplitHostPort(r.RemoteAddr)
-		failures, err := c.Store.SignInFailures(r.Context(), client)
+		failures, err := keyring.Of(c.Store).SignInFailures(r.Context(), client)
 		if err != nil {
 			return err
 		}
@@ -61,7 +62,7 @@ func (c *Console) slowed(identify func(*request) (identity.Caller, error)) handl
 		caller, err := identify(r)
 		if _, refused := errors.AsType[*action.Error](err); refused {
 			c.Log.Warn("a sign-in to the console failed", "client", client, "error", err)
-			return errors.Join(err, c.Store.AddSignInFailure(client, failureMemory))
+			return errors.Join(err, keyring.Of(c.Store).AddSignInFailure(client, failureMemory))
 		} else if err != nil {
 			return err
 		}
@@ -100,7 +101,7 @@ type prompt struct {
 const mostCredentials = 64
 
 func (c *Console) credentials(r *request, tenant, principal string, role identity.Role) (ids []receipt.Base64URL, _ error) {
-	stored, err := c.Store.Credentials(r.Context(), tenant, principal, role, r.origin.Hostname(), mostCredentials)
+	stored, err := keyring.Of(c.Store).Credentials(r.Context(), tenant, principal, role, r.origin.Hostname(), mostCredentials)
 	for _, id := range stored {
 		ids = append(ids, id)
 	}
@@ -136,7 +137,7 @@ func (c *Console) signInWithPasskey(r *request) (identity.Caller, error) {
 	if payload, err := c.Signer.Current().Open(string(assertion.Challenge), challengeType); err != nil || json.Unmarshal(payload, &claim) != nil {
 		return refuseSignIn("the passkey signed something other than a sign-in to this gateway")
 	}
-	passkey, err := c.Store.Passkey(r.Context(), assertion.CredentialID)
+	passkey, err := keyring.Of(c.Store).Passkey(r.Context(), assertion.CredentialID)
 	if err != nil {
 		return identity.Caller{}, err
 	}
@@ -146,7 +147,7 @@ func (c *Console) signInWithPasskey(r *request) (identity.Caller, error) {
 	if err := passkey.Verify(assertion, assertion.Challenge); err != nil {
 		return refuseSignIn(err.Error())
 	}
-	first, err := c.Store.SpendChallenge(claim.Nonce, claim.ExpiresAt)
+	first, err := keyring.Of(c.Store).SpendChallenge(claim.Nonce, claim.ExpiresAt)
 	if err == nil && !first {
 		return refuseSignIn("this sign-in took too long, or has been used; try again")
 	}

@@ -9,6 +9,7 @@ import (
 
 	"writ.example/writ/internal/action"
 	"writ.example/writ/internal/identity"
+	"writ.example/writ/internal/identity/keyring"
 )
 
 const (
@@ -68,7 +69,7 @@ func (c *Console) signOn(r *request) (location string, _ error) {
 	if err != nil {
 		return "", err
 	}
-	if first, err := c.Store.SpendChallenge(claim.Nonce, claim.ExpiresAt); err != nil {
+	if first, err := keyring.Of(c.Store).SpendChallenge(claim.Nonce, claim.ExpiresAt); err != nil {
 		return "", err
 	} else if !first {
 		return "", errStale

@@ -8,6 +8,7 @@ import (
 	"writ.example/writ/internal/action"
 	"writ.example/writ/internal/evidence"
 	"writ.example/writ/internal/identity"
+	"writ.example/writ/internal/identity/keyring"
 	"writ.example/writ/receipt"
 )
 
@@ -101,7 +102,7 @@ func (e *edit) stands(approval action.Approval) bool {
 
 // keepsGroups reports whether an approver is still in every group that they were in.
 func (e *edit) keepsGroups(approval action.Approval) bool {
-	profile, err := e.tx.Profile(e.Tenant, approval.Approver)
+	profile, err := keyring.In(e.tx).Profile(e.Tenant, approval.Approver)
 	e.check(err)
 	return !slices.ContainsFunc(approval.Groups, func(group string) bool { return !slices.Contains(profile.Groups, group) })
 }
@@ -115,7 +116,7 @@ func (e *edit) revoked(keyID string, code action.Code) *action.Error {
 }
 
 func (e *edit) keyIsLive(id string) bool {
-	live, err := e.tx.KeyIsLive(id)
+	live, err := keyring.In(e.tx).KeyIsLive(id)
 	e.check(err)
 	return live
 }

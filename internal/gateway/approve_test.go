@@ -9,6 +9,7 @@ import (
 	"writ.example/writ/internal/action"
 	"writ.example/writ/internal/cli/demo/orders"
 	"writ.example/writ/internal/identity"
+	"writ.example/writ/internal/identity/keyring"
 	. "writ.example/writ/internal/writtest"
 )
 
@@ -74,7 +75,7 @@ func TestRevokedApproverNoLongerCounts(t *testing.T) {
 	g := New(t, Rules)
 	a := g.Agent.Propose(Order("order-0001", 5000)).Action(action.AwaitingApproval)
 	g.Alice.Approve(a).Want(200)
-	_, err := g.Store.RevokeKeys("local", "alice")
+	_, err := keyring.Of(g.Store).RevokeKeys("local", "alice")
 	Check(t, err)
 	Equal(t, "approvals", len(g.Bob.Approve(a).Action(action.AwaitingApproval).Approvals), 1)
 	g.WantOrders(0)

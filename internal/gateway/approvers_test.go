@@ -7,12 +7,13 @@ import (
 	"writ.example/writ/internal/cli/demo/orders"
 	"writ.example/writ/internal/gateway"
 	"writ.example/writ/internal/identity"
+	"writ.example/writ/internal/identity/keyring"
 	. "writ.example/writ/internal/writtest"
 	"writ.example/writ/internal/x/rawjson"
 )
 
 func profile(t *testing.T, g *Gateway, name, owner string, groups ...string) {
-	Check(t, g.Store.SetProfile(identity.DefaultTenant, name, action.Profile{Owner: owner, Groups: groups}))
+	Check(t, keyring.Of(g.Store).SetProfile(identity.DefaultTenant, name, action.Profile{Owner: owner, Groups: groups}))
 }
 
 func TestRulesSeeOwnerAndGroups(t *testing.T) {
@@ -60,7 +61,7 @@ func TestAProposalEndsWithItsKey(t *testing.T) {
 	t.Parallel()
 	g := New(t, Rules)
 	a := g.Agent.Propose(Order("order-0001", 500)).Action(action.AwaitingApproval)
-	_, err := g.Store.RevokeKeys(identity.DefaultTenant, "agent")
+	_, err := keyring.Of(g.Store).RevokeKeys(identity.DefaultTenant, "agent")
 	Check(t, err)
 	Contains(t, g.Alice.Approve(a).Action(action.Failed).Error.Message, "has been revoked")
 	g.WantOrders(0)
@@ -70,7 +71,7 @@ func TestAKeyThatIsRevokedWhileItsRequestIsOnItsWaySendsNothing(t *testing.T) {
 	t.Parallel()
 	g := New(t, Rules)
 	g.Agent.Propose(Order("order-0001", 5)).Action(action.Succeeded)
-	keys, err := g.Store.RevokeKeys(identity.DefaultTenant, "agent")
+	keys, err := keyring.Of(g.Store).RevokeKeys(identity.DefaultTenant, "agent")
 	Check(t, err)
 	var envelope action.Envelope
 	Check(t, rawjson.Decode([]byte(Order("order-0002", 5)), &envelope))

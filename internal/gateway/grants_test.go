@@ -9,6 +9,7 @@ import (
 	"writ.example/writ/internal/api/wire"
 	"writ.example/writ/internal/cli/demo/orders"
 	"writ.example/writ/internal/identity"
+	"writ.example/writ/internal/identity/keyring"
 	. "writ.example/writ/internal/writtest"
 	"writ.example/writ/receipt"
 )
@@ -83,7 +84,7 @@ func TestAGrantEndsWithItsTimeOrItsKey(t *testing.T) {
 	grant(g.Alice, g.Agent.Propose(Order("order-0000", 500)).Action(action.AwaitingApproval), receipt.GrantTerms{Seconds: 1}).Want(200)
 	Eventually(t, "the grant has ended", func() bool { return g.Alice.Do("GET", "/v1/grants", nil).Text("grants") == "[]" })
 	grant(g.Bob, g.Agent.Propose(Order("order-0001", 500)).Action(action.AwaitingApproval), receipt.GrantTerms{Seconds: 3600}).Want(200)
-	_, err := g.Store.RevokeKeys(identity.DefaultTenant, "bob")
+	_, err := keyring.Of(g.Store).RevokeKeys(identity.DefaultTenant, "bob")
 	Check(t, err)
 	g.Agent.Propose(Order("order-0002", 500)).Action(action.AwaitingApproval)
 }

@@ -6,6 +6,7 @@ import (
 
 	"writ.example/writ/internal/action"
 	"writ.example/writ/internal/identity"
+	"writ.example/writ/internal/identity/keyring"
 	"writ.example/writ/internal/store"
 )
 
@@ -16,13 +17,13 @@ func manages(caller identity.Caller, key identity.Key) bool {
 
 // Keys lists the keys that the caller may revoke, or once could.
 func (g *Gateway) Keys(ctx context.Context, caller identity.Caller) ([]identity.Key, error) {
-	keys, err := g.store.TenantKeys(ctx, caller.Tenant)
+	keys, err := keyring.Of(g.store).TenantKeys(ctx, caller.Tenant)
 	return slices.DeleteFunc(keys, func(key identity.Key) bool { return !manages(caller, key) }), err
 }
 
 // RevokeKey revokes an API key, SSH key or passkey. It is no error if that has been done already.
 func (g *Gateway) RevokeKey(ctx context.Context, caller identity.Caller, id string) error {
-	key, err := g.store.Key(ctx, id)
+	key, err := keyring.Of(g.store).Key(ctx, id)
 	if err != nil {
 		return err
 	}
@@ -30,9 +31,9 @@ func (g *Gateway) RevokeKey(ctx context.Context, caller identity.Caller, id stri
 		return action.Errorf(action.CodeScopeRequired, "there is no key %.80q that you may revoke", id)
 	}
 	return g.store.Update(func(tx *store.Tx) error {
-		if live, err := tx.KeyIsLive(id); !live {
+		if live, err := keyring.In(tx).KeyIsLive(id); !live {
 			return err
 		}
-		return tx.RevokeKey(new(*key), caller.Principal) // a copy, since the cached record is shared
+		return keyring.In(tx).RevokeKey(new(*key), caller.Principal) // a copy, since the cached record is shared
 	})
 }

@@ -21,9 +21,9 @@ func TestRetentionKeepsProofsAndKeys(t *testing.T) {
 	waiting := g.Agent.Propose(Order("order-0003", 500)).Action(action.AwaitingApproval)
 	g.Agent.Start(Steps("stop", ActionStep("only", `{"customer":"private-name","amount":6}`)), Budget).Reach("succeeded only=completed")
 
-	Check(t, g.Gateway.Prune(t.Context(), done.CreatedAt))
+	Check(t, g.Prune(t.Context(), done.CreatedAt))
 	Contains(t, g.Agent.Get(done.RunID).Body, "private-text")
-	Check(t, g.Gateway.Prune(t.Context(), soon()))
+	Check(t, g.Prune(t.Context(), soon()))
 	Lacks(t, g.Agent.Do("GET", "/v1/actions", nil).Body, "private")
 	Equal(t, "found", g.Agent.Do("GET", "/v1/actions?q=private", nil).Text("actions"), "[]")
 	Equal(t, "the receipt's digest", g.Agent.Receipt(done.RunID).ResultDigest, done.ForwardReceiptHash)
@@ -43,7 +43,7 @@ func TestRetentionRemovesWhatAnObservedRuleHasQuoted(t *testing.T) {
 	g := New(t, `mode: observe`+"\n"+`policy: {rules: [{name: r, when: '{"a": true}[args.customer]', effect: deny}]}`+"\n")
 	a := g.Agent.Propose(Envelope("order-0001", `{"customer":"private"}`)).Action(action.Succeeded)
 	Contains(t, a.Decision.Reason, "private")
-	Check(t, g.Gateway.Prune(t.Context(), soon()))
+	Check(t, g.Prune(t.Context(), soon()))
 	Lacks(t, g.Agent.Get(a.RunID).Body, "private")
 }
 
@@ -52,12 +52,12 @@ func TestRetentionLeavesWhatIsStillNeeded(t *testing.T) {
 	g := New(t, Rules)
 	done := g.Agent.Propose(Order("order-0001", 5)).Action(action.Succeeded)
 	undo := g.Agent.Post(done, "compensations", done.Undo.CompensationRequest).Action(action.AwaitingApproval)
-	Check(t, g.Gateway.Prune(t.Context(), soon()))
+	Check(t, g.Prune(t.Context(), soon()))
 	g.Alice.Approve(undo).Action(action.Succeeded)
 
 	m := g.Agent.Start(Steps("stop", OrderStep("first", 5), WaitStep("pause", "go", "first")), Budget)
 	m.Reach("waiting first=completed pause=waiting")
-	Check(t, g.Gateway.Prune(t.Context(), soon()))
+	Check(t, g.Prune(t.Context(), soon()))
 	Contains(t, g.Agent.Do("GET", "/v1/actions?limit=1", nil).Text("actions.0.result"), "first")
 }
 

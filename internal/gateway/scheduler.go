@@ -38,7 +38,6 @@ func (s *scheduler) start() {
 	ctx, s.cancel = context.WithCancel(context.Background())
 	s.running.Go(func() { s.run(ctx) })
 	s.running.Go(func() { s.seal(ctx) })
-	s.running.Go(func() { s.prune(ctx) })
 }
 
 func (s *scheduler) stop() {

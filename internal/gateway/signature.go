@@ -5,6 +5,7 @@ import (
 
 	"writ.example/writ/internal/action"
 	"writ.example/writ/internal/identity"
+	"writ.example/writ/internal/identity/keyring"
 	"writ.example/writ/receipt"
 )
 
@@ -33,7 +34,7 @@ func (e *edit) takeSSHSignature(approval *action.Approval, caller identity.Calle
 	if err != nil {
 		return refuseSignature(err)
 	}
-	key, err := e.tx.SSHKey(caller.Tenant, identity.SSHKeyText(public))
+	key, err := keyring.In(e.tx).SSHKey(caller.Tenant, identity.SSHKeyText(public))
 	if err != nil {
 		return err
 	}
@@ -49,7 +50,7 @@ func (e *edit) takeAssertion(approval *action.Approval, caller identity.Caller, 
 	if err != nil {
 		return refuseSignature(err)
 	}
-	passkey, err := e.tx.Passkey(assertion.CredentialID)
+	passkey, err := keyring.In(e.tx).Passkey(assertion.CredentialID)
 	if err != nil {
 		return err
 	}

@@ -18,6 +18,7 @@ import (
 	"writ.example/writ/internal/api/wire"
 	"writ.example/writ/internal/cli/demo/orders"
 	"writ.example/writ/internal/identity"
+	"writ.example/writ/internal/identity/keyring"
 	. "writ.example/writ/internal/writtest"
 	"writ.example/writ/internal/writtest/mcptest"
 	"writ.example/writ/receipt"
@@ -58,7 +59,7 @@ func changesHoldAtOnce(t *testing.T, a, b *Gateway) {
 	Check(t, err)
 	b.Agent.Receipt(a.Agent.Propose(Order("order-0003", 5)).Action(action.Succeeded).RunID)
 	b.As(a.Agent.Token("actions:read").Key).Get(done.RunID).Want(200)
-	_, err = a.Store.RevokeKeys(identity.DefaultTenant, "agent")
+	_, err = keyring.Of(a.Store).RevokeKeys(identity.DefaultTenant, "agent")
 	Check(t, err)
 	b.Agent.Get(done.RunID).Refused(401, "AUTHENTICATION_REQUIRED", "revoked")
 }

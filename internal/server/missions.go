@@ -7,6 +7,7 @@ import (
 	"writ.example/writ/internal/api"
 	"writ.example/writ/internal/evidence/signing"
 	"writ.example/writ/internal/gateway"
+	"writ.example/writ/internal/identity/keyring"
 	"writ.example/writ/internal/praxa/capability"
 	"writ.example/writ/internal/praxa/memory"
 	"writ.example/writ/internal/praxa/mission"
@@ -26,7 +27,7 @@ func (s *Server) startMissions(ctx context.Context, g *gateway.Gateway, key *sig
 	}
 	s.Missions = engine
 	routes.ServeMissions(v8.Services{
-		Missions: engine, Memory: memory.Memory{Store: s.Store}, Keys: s.Store, Log: log,
+		Missions: engine, Memory: memory.Memory{Store: s.Store}, Keys: keyring.Of(s.Store), Log: log,
 		Capabilities: &capability.Catalog{Gateway: g, Store: s.Store, Skills: skills, Signer: key},
 	})
 	return engine, nil

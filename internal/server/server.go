@@ -18,6 +18,7 @@ import (
 	"writ.example/writ/internal/evidence/signing"
 	"writ.example/writ/internal/gateway"
 	"writ.example/writ/internal/identity"
+	"writ.example/writ/internal/identity/keyring"
 	"writ.example/writ/internal/identity/sso"
 	"writ.example/writ/internal/notify"
 	"writ.example/writ/internal/praxa/mission"
@@ -116,7 +117,7 @@ func (s *Server) start(ctx context.Context, o Options) (err error) {
 
 	s.followChanges(home, g, o.Log)
 	provider := &sso.Provider{Settings: func() *sso.Settings { return g.Config().OIDC }, Log: o.Log}
-	routes := api.New(g, &identity.Authenticator{Keys: s.Store, Signer: key, Provider: provider}, o.Log)
+	routes := api.New(g, &identity.Authenticator{Keys: keyring.Of(s.Store), Signer: key, Provider: provider}, o.Log)
 	s.Gateway = g
 	var engine *mission.Engine
 	if err = s.startOperations(ctx, routes, o); err == nil {
@@ -142,6 +143,7 @@ func (s *Server) start(ctx context.Context, o Options) (err error) {
 		return s.Store.Seal(key)
 	})
 	s.inBackground(func(ctx context.Context) { s.watchConfig(ctx, g, o.Log) })
+	s.inBackground(func(ctx context.Context) { s.applyRetention(ctx, o.Log) })
 	s.inBackground((&notify.Courier{Store: s.Store, Channels: g.Channels, Address: s.PublicURL, Log: o.Log}).Run)
 	s.onStop(func() error { localgateway.Withdraw(o.Data); return nil })
 	return localgateway.Announce(o.Data, s.URL, o.Background)

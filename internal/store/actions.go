@@ -69,8 +69,8 @@ func (b *batch) cached(runID string) (a *action.Action, known bool) {
 	return a, known
 }
 
-func findAction(ctx context.Context, on *statements, query string, args ...any) (a *action.Action, err error) {
-	err = on.each(ctx, query, args, func(rows *sql.Rows) (err error) {
+func findAction(ctx context.Context, on *SQL, query string, args ...any) (a *action.Action, err error) {
+	err = on.Each(ctx, query, args, func(rows *sql.Rows) (err error) {
 		a, err = scanAction(rows)
 		return cmp.Or(err, errStop)
 	})
@@ -139,7 +139,7 @@ func (tx *Tx) Save(a *action.Action) error {
 
 func (b *batch) nextSeq() int64 {
 	if b.lastSeq == 0 {
-		_, err := b.sql.one(context.Background(), `SELECT COALESCE(MAX(seq), 0) FROM actions`, nil, &b.lastSeq)
+		_, err := b.sql.One(context.Background(), `SELECT COALESCE(MAX(seq), 0) FROM actions`, nil, &b.lastSeq)
 		b.fail(err)
 	}
 	b.lastSeq++
@@ -157,7 +157,7 @@ func (s *Store) Actions(ctx context.Context, tenant string, q action.Query) (pag
 	// One short index scan for each state spares every write a second index.
 	var seqs []int64
 	for _, state := range q.States {
-		found, err := column[int64](ctx, s.reads, newestInState, tenant, string(state), cmp.Or(q.Before, math.MaxInt64), q.Limit+1)
+		found, err := Column[int64](ctx, s.reads, newestInState, tenant, string(state), cmp.Or(q.Before, math.MaxInt64), q.Limit+1)
 		if err != nil {
 			return page, err
 		}
@@ -204,7 +204,7 @@ func (s *Store) AllActions(ctx context.Context) iter.Seq2[*action.Action, error]
 // first, and when the next one after them does, which is zero for never.
 func (s *Store) Due(ctx context.Context, now action.Time, limit int) (runIDs []string, next action.Time, err error) {
 	const query = `SELECT run_id, due_at FROM actions WHERE due_at IS NOT NULL ORDER BY due_at LIMIT $1`
-	err = s.reads.each(ctx, query, []any{limit + 1}, func(rows *sql.Rows) error {
+	err = s.reads.Each(ctx, query, []any{limit + 1}, func(rows *sql.Rows) error {
 		var runID string
 		var due action.Time
 		if err := rows.Scan(&runID, &due); err != nil {
@@ -223,18 +223,18 @@ func (s *Store) Due(ctx context.Context, now action.Time, limit int) (runIDs []s
 // Unanswered returns the actions of all tenants whose attempt has no outcome yet, and that the gateway still attends to.
 func (s *Store) Unanswered(ctx context.Context) ([]string, error) {
 	const query = `SELECT run_id FROM actions WHERE due_at IS NOT NULL AND state IN ($1, $2, $3)`
-	return column[string](ctx, s.reads, query, string(action.Running), string(action.Unknown), string(action.Escalated))
+	return Column[string](ctx, s.reads, query, string(action.Running), string(action.Unknown), string(action.Escalated))
 }
 
 // Unsettled returns the actions of all tenants that wait or run.
 func (s *Store) Unsettled(ctx context.Context) ([]string, error) {
 	const query = `SELECT run_id FROM actions WHERE state IN ($1, $2, $3)`
-	return column[string](ctx, s.reads, query, string(action.AwaitingApproval), string(action.Admitted), string(action.Running))
+	return Column[string](ctx, s.reads, query, string(action.AwaitingApproval), string(action.Admitted), string(action.Running))
 }
 
 // Joinable returns the actions, without their arguments, that an identical call may join. The newest is first.
 func (tx *Tx) Joinable(fingerprint string) (actions []*action.Action, err error) {
-	runIDs, err := column[string](context.Background(), tx.sql, `SELECT run_id FROM actions WHERE fingerprint = $1 ORDER BY seq DESC`, fingerprint)
+	runIDs, err := Column[string](context.Background(), tx.sql, `SELECT run_id FROM actions WHERE fingerprint = $1 ORDER BY seq DESC`, fingerprint)
 	for _, runID := range runIDs {
 		a, err := tx.Action(runID)
 		if err != nil {
@@ -243,7 +243,7 @@ func (tx *Tx) Joinable(fingerprint string) (actions []*action.Action, err error)
 		if a.Joinable(tx.now) {
 			actions = append(actions, a)
 		} else {
-			tx.stageSQL(`UPDATE actions SET fingerprint = NULL WHERE seq = $1`, a.Seq)
+			tx.Exec(`UPDATE actions SET fingerprint = NULL WHERE seq = $1`, a.Seq)
 		}
 	}
 	return actions, err
@@ -251,11 +251,11 @@ func (tx *Tx) Joinable(fingerprint string) (actions []*action.Action, err error)
 
 // Errands returns the actions that have work for a runner, oldest first.
 func (s *Store) Errands(ctx context.Context, runnerKey string) ([]string, error) {
-	return column[string](ctx, s.reads, `SELECT run_id FROM actions WHERE runner = $1 ORDER BY seq LIMIT 16`, runnerKey)
+	return Column[string](ctx, s.reads, `SELECT run_id FROM actions WHERE runner = $1 ORDER BY seq LIMIT 16`, runnerKey)
 }
 
-// Unfinished reports whether any action waits, runs or is in doubt, or any mission has not ended.
+// Unfinished reports whether any action waits, runs or is in doubt.
 func (s *Store) Unfinished(ctx context.Context) (bool, error) {
 	var seq int64
-	return s.reads.one(ctx, `SELECT seq FROM actions WHERE due_at IS NOT NULL UNION ALL SELECT 0 FROM missions WHERE ended_at IS NULL LIMIT 1`, nil, &seq)
+	return s.reads.One(ctx, `SELECT seq FROM actions WHERE due_at IS NOT NULL LIMIT 1`, nil, &seq)
 }

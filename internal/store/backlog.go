@@ -25,11 +25,11 @@ func (s *Store) Backlog(ctx context.Context) (map[action.State]action.Backlog, e
 		}
 	}
 	backlog := map[action.State]action.Backlog{}
-	err := s.reads.each(ctx, query, states, func(rows *sql.Rows) error {
+	err := s.reads.Each(ctx, query, states, func(rows *sql.Rows) error {
 		var state action.State
 		var count int64
 		var oldest action.Action
-		err := rows.Scan(&state, &count, asJSON{&oldest})
+		err := rows.Scan(&state, &count, AsJSON{Into: &oldest})
 		backlog[state] = action.Backlog{Count: count, Since: oldest.CreatedAt}
 		return err
 	})
@@ -41,6 +41,6 @@ func (s *Store) Backlog(ctx context.Context) (map[action.State]action.Backlog, e
 func (s *Store) Waiting(ctx context.Context, tenant, principal string) (n int64, err error) {
 	const query = `SELECT COUNT(*) FROM actions a WHERE tenant = $1 AND state = $2
 		AND (SELECT substr(terms, 1, length(CAST($3 AS TEXT))) FROM action_terms t WHERE t.seq = a.seq) = $3`
-	_, err = s.reads.one(ctx, query, []any{tenant, string(action.AwaitingApproval), strings.ToLower(principal) + " "}, &n)
+	_, err = s.reads.One(ctx, query, []any{tenant, string(action.AwaitingApproval), strings.ToLower(principal) + " "}, &n)
 	return n, err
 }

@@ -12,7 +12,7 @@ type reading struct{ at, n, total int64 }
 func (tx *Tx) readMeter(meter string) (r reading, err error) {
 	var amount int64
 	const query = `SELECT charged_at, n, total_before, amount FROM charges WHERE meter = $1 ORDER BY charged_at DESC, n DESC LIMIT 1`
-	_, err = tx.sql.one(context.Background(), query, []any{meter}, &r.at, &r.n, &r.total, &amount)
+	_, err = tx.sql.One(context.Background(), query, []any{meter}, &r.at, &r.n, &r.total, &amount)
 	r.total += amount
 	return r, err
 }
@@ -21,7 +21,7 @@ func (tx *Tx) readMeter(meter string) (r reading, err error) {
 func (tx *Tx) Exceeds(c action.Charge) (bool, error) {
 	var first int64
 	const query = `SELECT total_before FROM charges WHERE meter = $1 AND charged_at > $2 ORDER BY charged_at, n LIMIT 1`
-	found, err := tx.sql.one(context.Background(), query, []any{c.Meter, int64(tx.now.Add(-c.Per))}, &first)
+	found, err := tx.sql.One(context.Background(), query, []any{c.Meter, int64(tx.now.Add(-c.Per))}, &first)
 	if !found || err != nil {
 		return c.Amount > c.Max, err
 	}
@@ -34,7 +34,7 @@ func (tx *Tx) Exceeds(c action.Charge) (bool, error) {
 func (tx *Tx) Charge(c action.Charge) error {
 	newest, err := tx.readMeter(c.Meter)
 	// A clock that is set back must not put the row before older ones.
-	tx.stageSQL(`INSERT INTO charges (meter, charged_at, n, total_before, amount) VALUES ($1, $2, $3, $4, $5)`,
+	tx.Exec(`INSERT INTO charges (meter, charged_at, n, total_before, amount) VALUES ($1, $2, $3, $4, $5)`,
 		c.Meter, max(int64(tx.now), newest.at), newest.n+1, newest.total, c.Amount)
 	return err
 }

@@ -55,7 +55,7 @@ func (s *Store) tables(ctx context.Context) (map[string]string, error) {
 	tables := map[string]string{}
 	const query = `SELECT t.name, group_concat(c.name, ', ') FROM pragma_table_list t, pragma_table_info(t.name) c
 		WHERE t.schema = 'main' AND t.type = 'table' AND t.name NOT LIKE 'sqlite%' GROUP BY t.name`
-	return tables, s.reads.each(ctx, query, nil, func(rows *sql.Rows) error {
+	return tables, s.reads.Each(ctx, query, nil, func(rows *sql.Rows) error {
 		var table, columns string
 		err := rows.Scan(&table, &columns)
 		if !slices.Contains(ownTables, table) {
@@ -100,5 +100,5 @@ func (b *batch) copyTable(ctx context.Context, source *sql.Tx, table, columns st
 
 // Tenants returns those that have a key or an action.
 func (s *Store) Tenants(ctx context.Context) ([]string, error) {
-	return column[string](ctx, s.reads, `SELECT tenant FROM api_keys UNION SELECT DISTINCT tenant FROM actions ORDER BY 1`)
+	return Column[string](ctx, s.reads, `SELECT tenant FROM api_keys UNION SELECT DISTINCT tenant FROM actions ORDER BY 1`)
 }

@@ -21,7 +21,7 @@ func (tx *Tx) Grants(tenant, kind string) ([]*action.Grant, error) {
 
 // Grant returns a tenant's grant, live or not, or nil if there is none.
 func (tx *Tx) Grant(tenant, id string) (g *action.Grant, err error) {
-	_, err = tx.sql.one(context.Background(), `SELECT record FROM grants WHERE id = $1 AND tenant = $2`, []any{id, tenant}, asJSON{&g})
+	_, err = tx.sql.One(context.Background(), `SELECT record FROM grants WHERE id = $1 AND tenant = $2`, []any{id, tenant}, AsJSON{Into: &g})
 	return g, err
 }
 
@@ -32,7 +32,7 @@ func (tx *Tx) SaveGrant(g *action.Grant) error {
 	if g.IsLive(tx.now) {
 		liveUntil = g.ExpiresAt
 	}
-	tx.stageSQL(`INSERT INTO grants (id, tenant, kind, live_until, record) VALUES ($1, $2, $3, $4, $5)
+	tx.Exec(`INSERT INTO grants (id, tenant, kind, live_until, record) VALUES ($1, $2, $3, $4, $5)
 		ON CONFLICT (id) DO UPDATE SET live_until = excluded.live_until, record = excluded.record`, g.ID, g.Tenant, g.Kind, int64(liveUntil), record)
 	return err
 }

@@ -37,7 +37,7 @@ var likeEscaper = strings.NewReplacer(`!`, `!!`, `%`, `!%`, `_`, `!_`)
 func (s *Store) Search(ctx context.Context, tenant string, q action.Query) (page action.Page, err error) {
 	words := strings.Fields(searchable(q.Text))
 	longest := slices.MaxFunc(words, func(a, b string) int { return cmp.Compare(len(a), len(b)) })
-	if _, err := s.reads.one(ctx, `SELECT COALESCE(MAX(seq), 0) + 1 FROM action_terms`, nil, &page.Next); err != nil {
+	if _, err := s.reads.One(ctx, `SELECT COALESCE(MAX(seq), 0) + 1 FROM action_terms`, nil, &page.Next); err != nil {
 		return page, err
 	}
 	page.Next = min(page.Next, cmp.Or(q.Before, page.Next))
@@ -46,7 +46,7 @@ func (s *Store) Search(ctx context.Context, tenant string, q action.Query) (page
 		var seqs []int64
 		const query = `SELECT t.seq, t.terms, a.state FROM action_terms t JOIN actions a ON a.seq = t.seq
 			WHERE t.seq >= $1 AND t.seq < $2 AND t.tenant = $3 AND t.terms LIKE $4 ESCAPE '!' ORDER BY t.seq DESC`
-		err := s.reads.each(ctx, query, []any{from, page.Next, tenant, "%" + likeEscaper.Replace(longest) + "%"}, func(rows *sql.Rows) error {
+		err := s.reads.Each(ctx, query, []any{from, page.Next, tenant, "%" + likeEscaper.Replace(longest) + "%"}, func(rows *sql.Rows) error {
 			var seq int64
 			var terms string
 			var state action.State
@@ -107,7 +107,7 @@ func (b *batch) writeTallies() {
 // Tallies returns the hours since a time in which a tenant had actions, oldest first.
 func (s *Store) Tallies(ctx context.Context, tenant string, since action.Time) (tallies []action.Tally, err error) {
 	const query = `SELECT hour, allowed, held, denied FROM tallies WHERE tenant = $1 AND hour > $2 ORDER BY hour`
-	err = s.reads.each(ctx, query, []any{tenant, int64(since.Add(-action.Hour))}, func(rows *sql.Rows) error {
+	err = s.reads.Each(ctx, query, []any{tenant, int64(since.Add(-action.Hour))}, func(rows *sql.Rows) error {
 		var t action.Tally
 		err := rows.Scan(&t.Hour, &t.Allowed, &t.Held, &t.Denied)
 		tallies = append(tallies, t)
@@ -118,6 +118,6 @@ func (s *Store) Tallies(ctx context.Context, tenant string, since action.Time) (
 
 // Count returns how many of a tenant's actions are in a state. It is for the states that few are in.
 func (s *Store) Count(ctx context.Context, tenant string, state action.State) (n int, err error) {
-	_, err = s.reads.one(ctx, `SELECT COUNT(*) FROM actions WHERE tenant = $1 AND state = $2`, []any{tenant, string(state)}, &n)
+	_, err = s.reads.One(ctx, `SELECT COUNT(*) FROM actions WHERE tenant = $1 AND state = $2`, []any{tenant, string(state)}, &n)
 	return n, err
 }

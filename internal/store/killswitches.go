@@ -10,7 +10,7 @@ import (
 // KillSwitches returns a tenant's switches, disabled ones too. They are shared: do not change them.
 func (s *Store) KillSwitches(ctx context.Context, tenant string) ([]action.KillSwitch, error) {
 	// Only a gateway changes switches, so one that is alone knows when they do.
-	view := s.standing.view.Load()
+	view := s.cache.view.Load()
 	if s.shared || view == nil {
 		var err error
 		if view, err = s.refresh(ctx); err != nil {
@@ -40,9 +40,9 @@ func (tx *Tx) KillSwitches(tenant string) ([]action.KillSwitch, error) {
 	return switches, nil
 }
 
-func findKillSwitches(ctx context.Context, on *statements, tenant string) (switches []action.KillSwitch, err error) {
+func findKillSwitches(ctx context.Context, on *SQL, tenant string) (switches []action.KillSwitch, err error) {
 	const query = `SELECT scope, value, enabled, reason, actor, updated_at FROM kill_switches WHERE tenant = $1 ORDER BY scope, value`
-	err = on.each(ctx, query, []any{tenant}, func(rows *sql.Rows) error {
+	err = on.Each(ctx, query, []any{tenant}, func(rows *sql.Rows) error {
 		k := action.KillSwitch{Tenant: tenant}
 		err := rows.Scan(&k.Scope, &k.Value, &k.Enabled, &k.Reason, &k.Actor, &k.UpdatedAt)
 		switches = append(switches, k)
@@ -54,14 +54,14 @@ func findKillSwitches(ctx context.Context, on *statements, tenant string) (switc
 // SetKillSwitch adds or replaces a switch.
 func (tx *Tx) SetKillSwitch(k action.KillSwitch) {
 	tx.RemoveKillSwitch(k.Tenant, k.Scope, k.Value)
-	tx.stageSQL(`INSERT INTO kill_switches (tenant, scope, value, enabled, reason, actor, updated_at) VALUES ($1, $2, $3, $4, $5, $6, $7)`,
+	tx.Exec(`INSERT INTO kill_switches (tenant, scope, value, enabled, reason, actor, updated_at) VALUES ($1, $2, $3, $4, $5, $6, $7)`,
 		k.Tenant, k.Scope, k.Value, k.Enabled, k.Reason, k.Actor, int64(k.UpdatedAt))
 }
 
 // RemoveKillSwitch removes a switch if there is one.
 func (tx *Tx) RemoveKillSwitch(tenant, scope, value string) {
-	tx.checkText(value)
-	tx.AfterCommit(tx.store.standing.forget)
+	tx.CheckText(value)
+	tx.AfterCommit(tx.store.cache.forget)
 	tx.stage(func() {
 		delete(tx.killSwitches, tenant)
 		tx.sql.exec(`DELETE FROM kill_switches WHERE tenant = $1 AND scope = $2 AND value = $3`, tenant, scope, value)

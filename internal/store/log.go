@@ -43,7 +43,7 @@ func (tx *Tx) Log(entry evidence.Entry) (int64, error) {
 func (s *Store) Entry(ctx context.Context, index int64) (evidence.Entry, error) {
 	var entry evidence.Entry
 	var encoded []byte
-	found, err := s.reads.one(ctx, `SELECT entry FROM log WHERE idx = $1`, []any{index}, &encoded)
+	found, err := s.reads.One(ctx, `SELECT entry FROM log WHERE idx = $1`, []any{index}, &encoded)
 	if err == nil && (!found || json.Unmarshal(encoded, &entry) != nil) {
 		err = fmt.Errorf("%w: entry %d is missing or unreadable", ErrTampered, index)
 	}
@@ -65,7 +65,7 @@ func (b *batch) loadTree(known *receipt.Tree) error {
 		}
 	}
 	const query = `SELECT idx, entry FROM log WHERE idx >= $1 ORDER BY idx`
-	return b.sql.each(context.Background(), query, []any{b.tree.Size}, func(rows *sql.Rows) error {
+	return b.sql.Each(context.Background(), query, []any{b.tree.Size}, func(rows *sql.Rows) error {
 		var index int64
 		var entry sql.RawBytes
 		if err := rows.Scan(&index, &entry); err != nil {
@@ -94,8 +94,8 @@ func (b *batch) storedTree(size int64) (receipt.Tree, error) {
 	return tree, nil
 }
 
-func readCheckpoint(ctx context.Context, on *statements) (size int64, signed string, err error) {
-	_, err = on.one(ctx, `SELECT size, signed FROM checkpoint`, nil, &size, &signed)
+func readCheckpoint(ctx context.Context, on *SQL) (size int64, signed string, err error) {
+	_, err = on.One(ctx, `SELECT size, signed FROM checkpoint`, nil, &size, &signed)
 	return size, signed, err
 }
 
@@ -135,7 +135,7 @@ func (s *Store) Seal(key *signing.Key) error {
 		if signed, err = key.SignCheckpoint(&tx.tree); err != nil {
 			return err
 		}
-		tx.stageSQL(`INSERT INTO checkpoint (id, size, signed) VALUES (1, $1, $2)
+		tx.Exec(`INSERT INTO checkpoint (id, size, signed) VALUES (1, $1, $2)
 			ON CONFLICT (id) DO UPDATE SET size = excluded.size, signed = excluded.signed`, tx.tree.Size, signed)
 		return nil
 	})
@@ -144,7 +144,7 @@ func (s *Store) Seal(key *signing.Key) error {
 // Unsealed reports whether the log has entries that no checkpoint covers.
 func (s *Store) Unsealed(ctx context.Context) (bool, error) {
 	var index int64
-	return s.reads.one(ctx, `SELECT idx FROM log WHERE idx >= COALESCE((SELECT size FROM checkpoint), 0) LIMIT 1`, nil, &index)
+	return s.reads.One(ctx, `SELECT idx FROM log WHERE idx >= COALESCE((SELECT size FROM checkpoint), 0) LIMIT 1`, nil, &index)
 }
 
 // ExportLog writes the newest checkpoint and the entries that it covers, as [receipt.VerifyLog] reads them.
@@ -161,7 +161,7 @@ func (s *Store) ExportLog(ctx context.Context, w io.Writer) error {
 	const step = 4096
 	for start := int64(0); start < size && err == nil; start += step {
 		const query = `SELECT idx, hashes, entry FROM log WHERE idx >= $1 AND idx < $2 ORDER BY idx`
-		err = s.reads.each(ctx, query, []any{start, min(start+step, size)}, func(rows *sql.Rows) error {
+		err = s.reads.Each(ctx, query, []any{start, min(start+step, size)}, func(rows *sql.Rows) error {
 			var index int64
 			var hashes, entry sql.RawBytes
 			if err := rows.Scan(&index, &hashes, &entry); err != nil {

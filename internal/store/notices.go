@@ -19,14 +19,14 @@ type Notice struct {
 
 // AddNotice queues a notice, in the same commit as the change that it tells of.
 func (tx *Tx) AddNotice(n Notice) {
-	tx.stageSQL(`INSERT INTO notices (id, channel, due_at, tries, body) VALUES ($1, $2, $3, 0, $4)`, n.ID, n.Channel, int64(tx.now), n.Body)
+	tx.Exec(`INSERT INTO notices (id, channel, due_at, tries, body) VALUES ($1, $2, $3, 0, $4)`, n.ID, n.Channel, int64(tx.now), n.Body)
 	tx.Announce(NoticesKey)
 }
 
 // NoticesDue returns, for each channel that has notices, when the first is due.
 func (s *Store) NoticesDue(ctx context.Context) (map[string]action.Time, error) {
 	due := map[string]action.Time{}
-	return due, s.reads.each(ctx, `SELECT channel, MIN(due_at) FROM notices GROUP BY channel`, nil, func(rows *sql.Rows) error {
+	return due, s.reads.Each(ctx, `SELECT channel, MIN(due_at) FROM notices GROUP BY channel`, nil, func(rows *sql.Rows) error {
 		var channel string
 		var at action.Time
 		err := rows.Scan(&channel, &at)
@@ -40,10 +40,10 @@ func (s *Store) ClaimNotice(channel string, lease action.Duration) (claimed *Not
 	err = s.Update(func(tx *Tx) error {
 		n := &Notice{Channel: channel}
 		const query = `SELECT id, tries, body FROM notices WHERE channel = $1 AND due_at <= $2 ORDER BY due_at LIMIT 1`
-		found, err := tx.sql.one(context.Background(), query, []any{channel, int64(tx.now)}, &n.ID, &n.Tries, &n.Body)
+		found, err := tx.sql.One(context.Background(), query, []any{channel, int64(tx.now)}, &n.ID, &n.Tries, &n.Body)
 		if found {
 			claimed = n
-			tx.stageSQL(`UPDATE notices SET due_at = $1, tries = tries + 1 WHERE id = $2`, int64(tx.now.Add(lease)), n.ID)
+			tx.Exec(`UPDATE notices SET due_at = $1, tries = tries + 1 WHERE id = $2`, int64(tx.now.Add(lease)), n.ID)
 		}
 		return err
 	})
@@ -54,9 +54,9 @@ func (s *Store) ClaimNotice(channel string, lease action.Duration) (claimed *Not
 func (s *Store) SettleNotice(id string, pause action.Duration) error {
 	return s.Update(func(tx *Tx) error {
 		if pause == 0 {
-			tx.stageSQL(`DELETE FROM notices WHERE id = $1`, id)
+			tx.Exec(`DELETE FROM notices WHERE id = $1`, id)
 		} else {
-			tx.stageSQL(`UPDATE notices SET due_at = $1 WHERE id = $2`, int64(tx.now.Add(pause)), id)
+			tx.Exec(`UPDATE notices SET due_at = $1 WHERE id = $2`, int64(tx.now.Add(pause)), id)
 		}
 		return nil
 	})

@@ -58,7 +58,7 @@ func (i *bulkInsert) query(rows int, d dialect) string {
 // pending holds a transaction's writes, so that those which every action makes can go together.
 // These go first: they depend on no other write.
 type pending struct {
-	on      *statements
+	on      *SQL
 	dialect dialect
 
 	log, args, terms, actions *bulkInsert
@@ -69,7 +69,7 @@ type pending struct {
 	err error
 }
 
-func newPending(on *statements, d dialect) *pending {
+func newPending(on *SQL, d dialect) *pending {
 	return &pending{
 		on: on, dialect: d, actionAt: map[int64]int{},
 		log:   newBulkInsert("log", "idx, entry, hashes", ""),

@@ -19,9 +19,9 @@ func (tx *Tx) Pins(tenant, serverID, profile string) (pins []action.Pin, profile
 	return serverPins(context.Background(), tx.sql, tenant, serverID, profile)
 }
 
-func serverPins(ctx context.Context, on *statements, tenant, serverID, profile string) (pins []action.Pin, profileSeen bool, err error) {
+func serverPins(ctx context.Context, on *SQL, tenant, serverID, profile string) (pins []action.Pin, profileSeen bool, err error) {
 	const query = `SELECT profile FROM server_profiles WHERE tenant = $1 AND server_id = $2 AND profile = $3`
-	if profileSeen, err = on.one(ctx, query, []any{tenant, serverID, profile}, &profile); err == nil {
+	if profileSeen, err = on.One(ctx, query, []any{tenant, serverID, profile}, &profile); err == nil {
 		pins, err = findPins(ctx, on, selectPins+`WHERE tenant = $1 AND server_id = $2 ORDER BY seen_at`, tenant, serverID)
 	}
 	return pins, profileSeen, err
@@ -37,8 +37,8 @@ func (s *Store) WithheldPins(ctx context.Context, tenant string) ([]action.Pin, 
 	return findPins(ctx, s.reads, selectPins+`WHERE tenant = $1 AND withheld = $2 ORDER BY server_name, server_id, tool`, tenant, true)
 }
 
-func findPins(ctx context.Context, on *statements, query string, args ...any) (pins []action.Pin, err error) {
-	err = on.each(ctx, query, args, func(rows *sql.Rows) error {
+func findPins(ctx context.Context, on *SQL, query string, args ...any) (pins []action.Pin, err error) {
+	err = on.Each(ctx, query, args, func(rows *sql.Rows) error {
 		var p action.Pin
 		err := rows.Scan(&p.Server.ID, &p.Server.Name, &p.Server.Where, &p.Tool, &p.Digest, &p.Core, &p.Withheld, (*[]byte)(&p.Definition), &p.SeenAt)
 		pins = append(pins, p)
@@ -49,17 +49,17 @@ func findPins(ctx context.Context, on *statements, query string, args ...any) (p
 
 // AddPin stores a definition that is not stored.
 func (tx *Tx) AddPin(tenant string, p action.Pin) {
-	tx.stageSQL(`INSERT INTO tool_pins (tenant, server_id, server_name, server_where, tool, digest, core, withheld, definition, seen_at)
+	tx.Exec(`INSERT INTO tool_pins (tenant, server_id, server_name, server_where, tool, digest, core, withheld, definition, seen_at)
 		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)`,
 		tenant, p.Server.ID, p.Server.Name, p.Server.Where, p.Tool, p.Digest, p.Core, p.Withheld, []byte(p.Definition), int64(tx.now))
 }
 
 // RemovePin forgets a definition.
 func (tx *Tx) RemovePin(tenant string, p action.Pin) {
-	tx.stageSQL(`DELETE FROM tool_pins WHERE tenant = $1 AND server_id = $2 AND tool = $3 AND digest = $4`, tenant, p.Server.ID, p.Tool, p.Digest)
+	tx.Exec(`DELETE FROM tool_pins WHERE tenant = $1 AND server_id = $2 AND tool = $3 AND digest = $4`, tenant, p.Server.ID, p.Tool, p.Digest)
 }
 
 // AddProfile records that a server has listed its tools for a kind of host.
 func (tx *Tx) AddProfile(tenant, serverID, profile string) {
-	tx.stageSQL(`INSERT INTO server_profiles (tenant, server_id, profile) VALUES ($1, $2, $3)`, tenant, serverID, profile)
+	tx.Exec(`INSERT INTO server_profiles (tenant, server_id, profile) VALUES ($1, $2, $3)`, tenant, serverID, profile)
 }

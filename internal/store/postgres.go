@@ -132,7 +132,7 @@ func (d *postgresDialect) migrate(ctx context.Context) error {
 }
 
 // pipeline sends statements in one round trip.
-func pipeline(on *statements, fill func(*pgx.Batch)) error {
+func pipeline(on *SQL, fill func(*pgx.Batch)) error {
 	ctx, cancel := context.WithTimeout(context.Background(), remotePatience)
 	defer cancel()
 	var batch pgx.Batch
@@ -164,7 +164,7 @@ func (d *postgresDialect) begin(b *batch) (othersWrote bool, _ error) {
 }
 
 // evictPausedWriter ends a holder of the write lock that stopped in the middle of a message, where no timeout of the server applies.
-func evictPausedWriter(on *statements) error {
+func evictPausedWriter(on *SQL) error {
 	ctx, cancel := context.WithTimeout(context.Background(), remotePatience)
 	defer cancel()
 	_, err := on.on.(*sql.Conn).ExecContext(ctx, fmt.Sprintf(`ROLLBACK; SELECT pg_terminate_backend(pid) FROM pg_locks JOIN pg_stat_activity USING (pid)
@@ -177,7 +177,7 @@ func (*postgresDialect) among(values []string) (condition string, arg any) {
 	return `= ANY($1)`, values
 }
 
-func (*postgresDialect) send(on *statements, list []statement) error {
+func (*postgresDialect) send(on *SQL, list []statement) error {
 	return pipeline(on, func(batch *pgx.Batch) {
 		for _, s := range list {
 			batch.Queue(s.query, s.args...)
@@ -185,7 +185,7 @@ func (*postgresDialect) send(on *statements, list []statement) error {
 	})
 }
 
-func (d *postgresDialect) commit(on *statements, list []statement, keys []string) error {
+func (d *postgresDialect) commit(on *SQL, list []statement, keys []string) error {
 	// A payload has at most 8000 bytes, and a key 140.
 	const keysPerPayload = 50
 	slices.Sort(keys)
@@ -197,13 +197,13 @@ func (d *postgresDialect) commit(on *statements, list []statement, keys []string
 
 func (*postgresDialect) placeholder(n int) string { return "$" + strconv.Itoa(n) }
 
-func (*postgresDialect) textSearch() textSearch {
+func (*postgresDialect) textSearch() TextSearch {
 	const matching = `FROM memory WHERE seq BETWEEN $1 AND $2 AND words @@ plainto_tsquery('writ_words', writ_fold($3))`
-	return textSearch{
-		entries: `SELECT COUNT(*) FROM memory WHERE seq BETWEEN $1 AND $2`,
-		matches: `SELECT COUNT(*) FROM (SELECT 1 ` + matching + ` LIMIT $4) AS found`,
+	return TextSearch{
+		Entries: `SELECT COUNT(*) FROM memory WHERE seq BETWEEN $1 AND $2`,
+		Matches: `SELECT COUNT(*) FROM (SELECT 1 ` + matching + ` LIMIT $4) AS found`,
 		// The rank grows with the word's count, and falls with the logarithm of the entry's length.
-		fits: `SELECT seq, 40 * ts_rank(words, plainto_tsquery('writ_words', writ_fold($3)), 1)::float8 ` + matching,
-		term: func(word string) string { return word },
+		Fits: `SELECT seq, 40 * ts_rank(words, plainto_tsquery('writ_words', writ_fold($3)), 1)::float8 ` + matching,
+		Term: func(word string) string { return word },
 	}
 }

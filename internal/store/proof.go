@@ -22,7 +22,7 @@ func (s *Store) Inclusion(ctx context.Context, index int64, key *signing.Key) (*
 		return nil, err
 	}
 	proof := &receipt.Inclusion{Index: index, Checkpoint: signed}
-	found, err := s.reads.one(ctx, `SELECT entry FROM log WHERE idx = $1`, []any{index}, &proof.Entry)
+	found, err := s.reads.One(ctx, `SELECT entry FROM log WHERE idx = $1`, []any{index}, &proof.Entry)
 	if err != nil {
 		return nil, err
 	}
@@ -44,9 +44,9 @@ func (s *Store) Inclusion(ctx context.Context, index int64, key *signing.Key) (*
 }
 
 // storedHash returns the root of the subtree of 2^level entries that ends with the given one, which stores it.
-func storedHash(ctx context.Context, on *statements, level int, last int64) (hash tlog.Hash, _ error) {
+func storedHash(ctx context.Context, on *SQL, level int, last int64) (hash tlog.Hash, _ error) {
 	var hashes []byte
-	if _, err := on.one(ctx, `SELECT hashes FROM log WHERE idx = $1`, []any{last}, &hashes); err != nil {
+	if _, err := on.One(ctx, `SELECT hashes FROM log WHERE idx = $1`, []any{last}, &hashes); err != nil {
 		return hash, err
 	}
 	if len(hashes) < (level+1)*tlog.HashSize {

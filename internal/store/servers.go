@@ -14,7 +14,7 @@ type ConnectedServer struct {
 
 // ConnectedServers returns those of all tenants.
 func (s *Store) ConnectedServers(ctx context.Context) (servers []ConnectedServer, err error) {
-	err = s.reads.each(ctx, `SELECT tenant, name, spec FROM connected_servers`, nil, func(rows *sql.Rows) error {
+	err = s.reads.Each(ctx, `SELECT tenant, name, spec FROM connected_servers`, nil, func(rows *sql.Rows) error {
 		var server ConnectedServer
 		err := rows.Scan(&server.Tenant, &server.Name, &server.Spec)
 		servers = append(servers, server)
@@ -25,8 +25,8 @@ func (s *Store) ConnectedServers(ctx context.Context) (servers []ConnectedServer
 
 // SetConnectedServer adds or replaces a server. With a nil Spec it removes it.
 func (tx *Tx) SetConnectedServer(server ConnectedServer) {
-	tx.stageSQL(`DELETE FROM connected_servers WHERE tenant = $1 AND name = $2`, server.Tenant, server.Name)
+	tx.Exec(`DELETE FROM connected_servers WHERE tenant = $1 AND name = $2`, server.Tenant, server.Name)
 	if server.Spec != nil {
-		tx.stageSQL(`INSERT INTO connected_servers (tenant, name, spec) VALUES ($1, $2, $3)`, server.Tenant, server.Name, server.Spec)
+		tx.Exec(`INSERT INTO connected_servers (tenant, name, spec) VALUES ($1, $2, $3)`, server.Tenant, server.Name, server.Spec)
 	}
 }

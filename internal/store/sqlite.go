@@ -96,7 +96,7 @@ func (d *sqliteDialect) begin(b *batch) (othersWrote bool, err error) {
 		return false, err
 	}
 	before := d.dataVersion
-	_, err = b.sql.one(context.Background(), "PRAGMA data_version", nil, &d.dataVersion)
+	_, err = b.sql.One(context.Background(), "PRAGMA data_version", nil, &d.dataVersion)
 	return d.dataVersion != before, err
 }
 
@@ -105,7 +105,7 @@ func (*sqliteDialect) among(values []string) (condition string, arg any) {
 	return `IN (SELECT value FROM json_each($1))`, string(list)
 }
 
-func (*sqliteDialect) send(on *statements, list []statement) error {
+func (*sqliteDialect) send(on *SQL, list []statement) error {
 	for _, s := range list {
 		if err := on.execNow(s.query, s.args...); err != nil {
 			return err
@@ -114,7 +114,7 @@ func (*sqliteDialect) send(on *statements, list []statement) error {
 	return nil
 }
 
-func (d *sqliteDialect) commit(on *statements, list []statement, _ []string) error {
+func (d *sqliteDialect) commit(on *SQL, list []statement, _ []string) error {
 	return d.send(on, append(list, statement{query: "COMMIT"}))
 }
 
@@ -123,14 +123,14 @@ func (*sqliteDialect) placeholder(int) string { return "?" }
 
 func (*sqliteDialect) now() action.Time { return action.Now() }
 
-func (*sqliteDialect) textSearch() textSearch {
-	return textSearch{
-		entries: `SELECT COUNT(*) FROM memory_text_docsize WHERE id BETWEEN $1 AND $2`,
-		matches: `SELECT COUNT(*) FROM (SELECT 1 FROM memory_text WHERE rowid BETWEEN $1 AND $2 AND memory_text MATCH $3 LIMIT $4)`,
+func (*sqliteDialect) textSearch() TextSearch {
+	return TextSearch{
+		Entries: `SELECT COUNT(*) FROM memory_text_docsize WHERE id BETWEEN $1 AND $2`,
+		Matches: `SELECT COUNT(*) FROM (SELECT 1 FROM memory_text WHERE rowid BETWEEN $1 AND $2 AND memory_text MATCH $3 LIMIT $4)`,
 		// This is BM25. With a huge column weight, bm25 is FTS5's weight of the word times 2.2, so dividing by it takes that weight out.
-		fits: `SELECT rowid, 2.2 * bm25(memory_text) / (SELECT bm25(memory_text, 1e30) FROM memory_text WHERE memory_text MATCH $3 LIMIT 1)
+		Fits: `SELECT rowid, 2.2 * bm25(memory_text) / (SELECT bm25(memory_text, 1e30) FROM memory_text WHERE memory_text MATCH $3 LIMIT 1)
 			FROM memory_text WHERE rowid BETWEEN $1 AND $2 AND memory_text MATCH $3`,
 		// Quotes make NOT or NEAR a word like any other.
-		term: func(word string) string { return `"` + strings.ReplaceAll(word, `"`, `""`) + `"` },
+		Term: func(word string) string { return `"` + strings.ReplaceAll(word, `"`, `""`) + `"` },
 	}
 }

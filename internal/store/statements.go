@@ -14,8 +14,8 @@ import (
 	"github.com/go-json-experiment/json"
 )
 
-// statements runs SQL on a pool or on one connection, preparing each statement once.
-type statements struct {
+// SQL reads on the pool or on the writer's connection, preparing each statement once. A package that owns tables queries them through it.
+type SQL struct {
 	on interface {
 		PrepareContext(ctx context.Context, query string) (*sql.Stmt, error)
 	}
@@ -26,7 +26,7 @@ type statements struct {
 	pending *pending
 }
 
-func (s *statements) prepare(ctx context.Context, query string) (*sql.Stmt, error) {
+func (s *SQL) prepare(ctx context.Context, query string) (*sql.Stmt, error) {
 	if stmt, ok := s.prepared.Load(query); ok {
 		return stmt.(*sql.Stmt), nil
 	}
@@ -44,7 +44,7 @@ func (s *statements) prepare(ctx context.Context, query string) (*sql.Stmt, erro
 const remotePatience = 30 * time.Second
 
 // exec holds a write back. Any error comes with the next read, or the commit.
-func (s *statements) exec(query string, args ...any) {
+func (s *SQL) exec(query string, args ...any) {
 	s.pending.others = append(s.pending.others, statement{query, portable(args)})
 }
 
@@ -73,7 +73,7 @@ func portable(args []any) []any {
 	return args
 }
 
-func (s *statements) execNow(query string, args ...any) error {
+func (s *SQL) execNow(query string, args ...any) error {
 	ctx := context.Background()
 	stmt, err := s.prepare(ctx, query)
 	if err == nil {
@@ -85,8 +85,8 @@ func (s *statements) execNow(query string, args ...any) error {
 // errStop, returned for a row, ends the query early without an error.
 var errStop = errors.New("stop reading rows")
 
-// each calls row for every row of a query.
-func (s *statements) each(ctx context.Context, query string, args []any, row func(*sql.Rows) error) error {
+// Each calls row for every row of a query.
+func (s *SQL) Each(ctx context.Context, query string, args []any, row func(*sql.Rows) error) error {
 	if s.pending == nil {
 		return s.query(ctx, query, args, row)
 	}
@@ -96,8 +96,8 @@ func (s *statements) each(ctx context.Context, query string, args []any, row fun
 	return s.eachUnflushed(query, args, row)
 }
 
-// eachUnflushed is each, on the writer's connection, for rows that no pending write touches.
-func (s *statements) eachUnflushed(query string, args []any, row func(*sql.Rows) error) error {
+// eachUnflushed is Each, on the writer's connection, for rows that no pending write touches.
+func (s *SQL) eachUnflushed(query string, args []any, row func(*sql.Rows) error) error {
 	var rowErr error
 	err := s.query(context.Background(), query, args, func(rows *sql.Rows) error {
 		rowErr = row(rows)
@@ -110,7 +110,7 @@ func (s *statements) eachUnflushed(query string, args []any, row func(*sql.Rows)
 	return err
 }
 
-func (s *statements) query(ctx context.Context, query string, args []any, row func(*sql.Rows) error) error {
+func (s *SQL) query(ctx context.Context, query string, args []any, row func(*sql.Rows) error) error {
 	if !allText(args) {
 		return nil // nothing that is stored can match
 	}
@@ -139,16 +139,16 @@ func (s *statements) query(ctx context.Context, query string, args []any, row fu
 	return rows.Err()
 }
 
-// one scans the first row of a query into dest, and reports whether there was one.
-func (s *statements) one(ctx context.Context, query string, args []any, dest ...any) (found bool, err error) {
-	err = s.each(ctx, query, args, func(rows *sql.Rows) error {
+// One scans the first row of a query into dest, and reports whether there was one.
+func (s *SQL) One(ctx context.Context, query string, args []any, dest ...any) (found bool, err error) {
+	err = s.Each(ctx, query, args, func(rows *sql.Rows) error {
 		found = true
 		return cmp.Or(rows.Scan(dest...), errStop)
 	})
 	return found, err
 }
 
-func (s *statements) close() error {
+func (s *SQL) close() error {
 	var errs []error
 	for _, stmt := range s.prepared.Range {
 		errs = append(errs, stmt.(*sql.Stmt).Close())
@@ -156,10 +156,10 @@ func (s *statements) close() error {
 	return errors.Join(errs...)
 }
 
-// column returns the values of a query that selects one column.
-func column[T any](ctx context.Context, on *statements, query string, args ...any) ([]T, error) {
+// Column returns the values of a query that selects one column.
+func Column[T any](ctx context.Context, on *SQL, query string, args ...any) ([]T, error) {
 	var values []T
-	err := on.each(ctx, query, args, func(rows *sql.Rows) error {
+	err := on.Each(ctx, query, args, func(rows *sql.Rows) error {
 		var value T
 		err := rows.Scan(&value)
 		values = append(values, value)
@@ -168,22 +168,34 @@ func column[T any](ctx context.Context, on *statements, query string, args ...an
 	return values, err
 }
 
-// asJSON scans a column of JSON into a value. NULL leaves the value as it is.
-type asJSON struct{ into any }
+// AsJSON scans a column of JSON into a value. NULL leaves the value as it is.
+type AsJSON struct{ Into any }
 
-func (j asJSON) Scan(column any) error {
+func (j AsJSON) Scan(column any) error {
 	if column == nil {
 		return nil
 	}
 	encoded, _ := column.([]byte)
-	return json.Unmarshal(encoded, j.into)
+	return json.Unmarshal(encoded, j.Into)
 }
 
 // records returns the values of a query that selects one column of JSON.
-func records[T any](ctx context.Context, on *statements, query string, args ...any) (values []*T, _ error) {
-	err := on.each(ctx, query, args, func(rows *sql.Rows) error {
+func records[T any](ctx context.Context, on *SQL, query string, args ...any) (values []*T, _ error) {
+	err := on.Each(ctx, query, args, func(rows *sql.Rows) error {
 		values = append(values, new(T))
-		return rows.Scan(asJSON{values[len(values)-1]})
+		return rows.Scan(AsJSON{Into: values[len(values)-1]})
 	})
 	return values, err
+}
+
+// Blob returns the one value that a query selects, or nil.
+func Blob(ctx context.Context, on *SQL, query string, args ...any) (value []byte, err error) {
+	_, err = on.One(ctx, query, args, &value)
+	return value, err
+}
+
+// OrNull makes a zero value NULL.
+func OrNull[T comparable](value T) sql.Null[T] {
+	var zero T
+	return sql.Null[T]{V: value, Valid: value != zero}
 }

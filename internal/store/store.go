@@ -1,4 +1,5 @@
-// Package store keeps actions, keys, kill switches and the log in SQLite or PostgreSQL.
+// Package store keeps actions, kill switches and the log in SQLite or PostgreSQL,
+// and lends its connections to the packages that own the other tables.
 //
 // Every change goes through [Store.Update], which one writer runs in batches
 // under the database's write lock. The statements are standard SQL with
@@ -31,13 +32,13 @@ type dialect interface {
 	// among returns what follows a column to match any of the values, and its one argument.
 	among(values []string) (condition string, arg any)
 	// send runs statements in order.
-	send(on *statements, list []statement) error
+	send(on *SQL, list []statement) error
 	// commit is send, and then ends the transaction. Other processes are woken for the keys, if they can be.
-	commit(on *statements, list []statement, keys []string) error
+	commit(on *SQL, list []statement, keys []string) error
 	// placeholder returns that of the nth argument of a long list.
 	placeholder(n int) string
 	now() action.Time
-	textSearch() textSearch
+	textSearch() TextSearch
 }
 
 // A Store is safe for concurrent use.
@@ -48,20 +49,23 @@ type Store struct {
 	// process names this Store among all that have the database open.
 	process  string
 	readers  *sql.DB
-	reads    *statements
+	reads    *SQL
 	writer   *writer
 	watchers watchers
 	later    unwritten
-	standing standing
+	cache    cache
 	// stopListening ends the wait for other processes' commits.
 	stopListening func()
 }
 
 func open(readers, writes *sql.DB, d dialect, shared bool) *Store {
-	s := &Store{dialect: d, shared: shared, process: rand.Text(), readers: readers, reads: &statements{on: readers, remote: shared}, stopListening: func() {}}
+	s := &Store{dialect: d, shared: shared, process: rand.Text(), readers: readers, reads: &SQL{on: readers, remote: shared}, stopListening: func() {}}
 	s.writer = startWriter(s, writes)
 	return s
 }
+
+// SQL reads outside the write lock.
+func (s *Store) SQL() *SQL { return s.reads }
 
 // Shared reports whether other gateways may use the database at the same time.
 func (s *Store) Shared() bool { return s.shared }
@@ -81,7 +85,7 @@ func (s *Store) Close() error {
 // Ready returns an error unless the database takes writes.
 func (s *Store) Ready() error {
 	return s.Update(func(tx *Tx) error {
-		tx.stageSQL(`UPDATE write_lock SET probes = probes + 1`)
+		tx.Exec(`UPDATE write_lock SET probes = probes + 1`)
 		return nil
 	})
 }
@@ -104,3 +108,16 @@ func migrate(ctx context.Context, db *sql.DB, name string, d goose.Dialect) erro
 	}
 	return err
 }
+
+// A TextSearch is a database's queries for a word. The first two arguments of each are a shelf's span.
+type TextSearch struct {
+	// Entries counts all, and Matches those that hold the term $3, up to $4.
+	Entries, Matches string
+	// Fits selects each match's seq and how well it fits, without any weight of the term.
+	Fits string
+	// Term makes a word of letters and digits text, whatever it means in the query language.
+	Term func(word string) string
+}
+
+// TextSearch returns the queries of the full-text index, which each database has in its own way.
+func (s *Store) TextSearch() TextSearch { return s.dialect.textSearch() }

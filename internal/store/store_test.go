@@ -13,6 +13,7 @@ import (
 	"writ.example/writ/internal/action"
 	"writ.example/writ/internal/evidence"
 	"writ.example/writ/internal/identity"
+	"writ.example/writ/internal/identity/keyring"
 	"writ.example/writ/internal/store"
 	. "writ.example/writ/internal/writtest"
 	"writ.example/writ/receipt"
@@ -58,7 +59,7 @@ func TestTwoWritersKeepOneLog(t *testing.T) {
 	for _, s := range []*store.Store{g.Store, other} {
 		writers.Go(func() {
 			for range 20 {
-				if _, _, err := s.CreateKey("t", "someone", identity.Agent); err != nil {
+				if _, _, err := keyring.Of(s).CreateKey("t", "someone", identity.Agent); err != nil {
 					t.Error(err)
 				}
 			}

@@ -14,20 +14,20 @@ import (
 type memo struct {
 	lastSeq      int64
 	killSwitches map[string][]action.KillSwitch
-	liveKeys     map[string]bool
+	notes        map[any]any
 	// running holds the actions that this process has begun to send, since each is edited again soon.
 	running map[string]*action.Action
 }
 
 func newMemo() *memo {
-	return &memo{liveKeys: map[string]bool{}, killSwitches: map[string][]action.KillSwitch{}, running: map[string]*action.Action{}}
+	return &memo{notes: map[any]any{}, killSwitches: map[string][]action.KillSwitch{}, running: map[string]*action.Action{}}
 }
 
 // A batch is one SQL transaction.
 type batch struct {
 	*memo
 	store *Store
-	sql   *statements
+	sql   *SQL
 	tree  receipt.Tree
 	// actions holds those that have been prefetched or saved, by runId. nil says that there is none.
 	actions map[string]*action.Action
@@ -74,12 +74,25 @@ func (tx *Tx) AfterCommit(call func()) {
 	tx.stage(func() { tx.afterwards = append(tx.afterwards, call) })
 }
 
-func (tx *Tx) stageSQL(query string, args ...any) {
-	tx.checkText(args...)
+// SQL reads under the write lock.
+func (tx *Tx) SQL() *SQL { return tx.sql }
+
+// Memo holds what a package has read under the write lock. It is emptied once another process has written.
+func (tx *Tx) Memo() map[any]any { return tx.notes }
+
+// Then holds back writes that depend on reads, which must see the update's earlier writes. An error fails the whole batch.
+func (tx *Tx) Then(write func(exec func(query string, args ...any)) error) {
+	tx.stage(func() { tx.fail(write(tx.sql.exec)) })
+}
+
+// Exec holds a statement back until the update's function has returned nil.
+func (tx *Tx) Exec(query string, args ...any) {
+	tx.CheckText(args...)
 	tx.stage(func() { tx.sql.exec(query, args...) })
 }
 
-func (tx *Tx) checkText(args ...any) {
+// CheckText fails the update, and no other, if a text is one that a database cannot hold.
+func (tx *Tx) CheckText(args ...any) {
 	if !allText(args) {
 		tx.fault = invalid.Errorf("", "a name or text holds a NUL character or invalid UTF-8, which cannot be stored")
 	}

@@ -59,7 +59,7 @@ type writer struct {
 
 	// The goroutine owns the rest.
 	conn *sql.Conn
-	sql  *statements
+	sql  *SQL
 	// tree is the log as of the last commit, or nil before the first.
 	tree        *receipt.Tree
 	memo        *memo
@@ -187,7 +187,7 @@ func (w *writer) begin() (*batch, error) {
 		if err != nil {
 			return nil, err
 		}
-		w.conn, w.sql = conn, &statements{on: conn, remote: w.store.shared}
+		w.conn, w.sql = conn, &SQL{on: conn, remote: w.store.shared}
 		w.sql.pending = newPending(w.sql, w.store.dialect)
 	}
 	b := &batch{store: w.store, sql: w.sql, actions: map[string]*action.Action{}}

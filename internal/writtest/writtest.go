@@ -20,6 +20,7 @@ import (
 	"writ.example/writ/internal/config"
 	"writ.example/writ/internal/evidence/signing"
 	"writ.example/writ/internal/identity"
+	"writ.example/writ/internal/identity/keyring"
 	"writ.example/writ/internal/server"
 	"writ.example/writ/internal/server/datadir"
 	"writ.example/writ/receipt"
@@ -145,7 +146,7 @@ func (g *Gateway) StopBy(ctx context.Context) {
 // NewCaller makes a key.
 func (g *Gateway) NewCaller(tenant, name string, role identity.Role) *Caller {
 	g.t.Helper()
-	key, _, err := g.Store.CreateKey(tenant, name, role)
+	key, _, err := keyring.Of(g.Store).CreateKey(tenant, name, role)
 	Check(g.t, err)
 	return g.As(key)
 }

@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"writ.example/writ/internal/identity/keyring"
 	. "writ.example/writ/internal/writtest"
 	"writ.example/writ/toolset"
 	"writ.example/writ/toolset/aura"
@@ -58,7 +59,7 @@ func TestEachCallCarriesATokenWithExactlyItsScope(t *testing.T) {
 	}
 	Equal(t, "exchanges, one for each scope", exchanges, 9)
 
-	_, err := g.Store.RevokeKeys("local", "agent")
+	_, err := keyring.Of(g.Store).RevokeKeys("local", "agent")
 	Check(t, err)
 	Contains(t, host.Call(t.Context(), "aura_list_goals", "{}").Text, "revoked (HTTP 401)", "tell the user")
 	Contains(t, host.Call(t.Context(), "aura_list_goals", "{}").Text, "TOKEN_UNAVAILABLE", "revoked")

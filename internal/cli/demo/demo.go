@@ -24,6 +24,7 @@ import (
 	"writ.example/writ/internal/config"
 	"writ.example/writ/internal/connector/httpconn"
 	"writ.example/writ/internal/identity"
+	"writ.example/writ/internal/identity/keyring"
 	"writ.example/writ/internal/server"
 	"writ.example/writ/internal/server/datadir"
 	"writ.example/writ/receipt"
@@ -85,7 +86,7 @@ func Run(ctx context.Context, out io.Writer) (err error) {
 }
 
 func connect(gateway *server.Server, name string, role identity.Role) (*client.Client, error) {
-	key, _, err := gateway.Store.CreateKey(identity.DefaultTenant, name, role)
+	key, _, err := keyring.Of(gateway.Store).CreateKey(identity.DefaultTenant, name, role)
 	if err != nil {
 		return nil, err
 	}

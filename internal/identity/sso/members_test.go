@@ -9,6 +9,7 @@ import (
 	"writ.example/writ/internal/action"
 	"writ.example/writ/internal/api/wire"
 	"writ.example/writ/internal/identity"
+	"writ.example/writ/internal/identity/keyring"
 	"writ.example/writ/internal/identity/sso/ssotest"
 	. "writ.example/writ/internal/writtest"
 	"writ.example/writ/receipt"
@@ -26,9 +27,9 @@ func (s site) otherNode() *Gateway {
 
 func (s site) revokeAndReadmit(name string) {
 	s.t.Helper()
-	_, err := s.Store.RevokeKeys(identity.DefaultTenant, name)
+	_, err := keyring.Of(s.Store).RevokeKeys(identity.DefaultTenant, name)
 	Check(s.t, err)
-	_, err = s.Store.Readmit(identity.DefaultTenant, name)
+	_, err = keyring.Of(s.Store).Readmit(identity.DefaultTenant, name)
 	Check(s.t, err)
 }
 
@@ -90,10 +91,10 @@ func TestReadmissionKeepsTheName(t *testing.T) {
 	Equal(t, "his name", who(s.person(dave, Claims{"email": "david@example.com"})).Text("principal"), "dave@example.com")
 
 	// A key that he got while he was locked out must not become a second voice.
-	_, err := s.Store.RevokeKeys(identity.DefaultTenant, "dave@example.com")
+	_, err := keyring.Of(s.Store).RevokeKeys(identity.DefaultTenant, "dave@example.com")
 	Check(t, err)
 	s.NewCaller(identity.DefaultTenant, "dave", identity.Approver)
-	_, err = s.Store.Readmit(identity.DefaultTenant, "dave@example.com")
+	_, err = keyring.Of(s.Store).Readmit(identity.DefaultTenant, "dave@example.com")
 	Check(t, err)
 	Contains(t, who(s.person(dave)).Want(403).Body, "may be the approver dave")
 }
@@ -101,11 +102,11 @@ func TestReadmissionKeepsTheName(t *testing.T) {
 func TestALockOutHoldsForEverySubjectOfAName(t *testing.T) {
 	s := newSite(t, "link_by_name: true")
 	who(s.agent(carol)).Want(200)
-	_, err := s.Store.RevokeKeys(identity.DefaultTenant, "carol@example.com")
+	_, err := keyring.Of(s.Store).RevokeKeys(identity.DefaultTenant, "carol@example.com")
 	Check(t, err)
 	again := s.person(carol, Claims{"sub": "new-account"})
 	Contains(t, who(again).Want(403).Body, "has been revoked")
-	_, err = s.Store.Readmit(identity.DefaultTenant, "carol@example.com")
+	_, err = keyring.Of(s.Store).Readmit(identity.DefaultTenant, "carol@example.com")
 	Check(t, err)
 	who(again).Want(200)
 }
@@ -119,7 +120,7 @@ func TestAnOwnerHasNoSecondNameAsAnApprover(t *testing.T) {
 	Equal(t, "her agent's owner", who(s.agent(alice)).Want(200).Text("owner"), "alice")
 
 	who(s.agent(carol)).Want(200)
-	_, _, err := s.Store.CreateKey(identity.DefaultTenant, "carol", identity.Approver)
+	_, _, err := keyring.Of(s.Store).CreateKey(identity.DefaultTenant, "carol", identity.Approver)
 	Fails(t, err, "may be carol@example.com,")
 	s.NewCaller(identity.DefaultTenant, "carol@example.com", identity.Approver)
 	s.NewCaller(identity.DefaultTenant, "carol", identity.Agent)

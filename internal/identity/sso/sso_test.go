@@ -18,6 +18,7 @@ import (
 	"writ.example/writ/internal/cli/demo/orders"
 	"writ.example/writ/internal/config"
 	"writ.example/writ/internal/identity"
+	"writ.example/writ/internal/identity/keyring"
 	"writ.example/writ/internal/identity/sso"
 	"writ.example/writ/internal/identity/sso/ssotest"
 	. "writ.example/writ/internal/writtest"
@@ -160,7 +161,7 @@ func TestOnePersonCountsOnce(t *testing.T) {
 	s.person(carol, Claims{"email": "caroline@example.com"}).Approve(second).Want(409)
 	Equal(t, "her agent's owner", who(s.agent(carol, Claims{"email": "caroline@example.com"})).Text("owner"), "carol@example.com")
 	who(s.person(carol, Claims{"sub": "newcomer"})).Want(403)
-	_, _, err := s.Store.CreateKey(identity.DefaultTenant, "Carol", identity.Approver)
+	_, _, err := keyring.Of(s.Store).CreateKey(identity.DefaultTenant, "Carol", identity.Approver)
 	Fails(t, err, "may be carol@example.com")
 	s.NewCaller(identity.DefaultTenant, "carol@example.com", identity.Approver).Approve(second).Want(409)
 
@@ -190,14 +191,14 @@ func TestRevokingLocksOut(t *testing.T) {
 	}
 	first.Wait()
 	delegated, held := agent.Token("actions:read"), agent.Propose(Order("order-0001", 500)).Action(action.AwaitingApproval)
-	revoked, err := s.Store.RevokeKeys(identity.DefaultTenant, "carol@example.com")
+	revoked, err := keyring.Of(s.Store).RevokeKeys(identity.DefaultTenant, "carol@example.com")
 	Check(t, err)
 	Equal(t, "the keys that she had", len(revoked), 1)
 	for _, c := range []*Caller{agent, s.agent(carol), s.person(carol), s.agent(carol, Claims{"email": "new@example.com"})} {
 		Contains(t, who(c).Want(403).Body, "has been revoked")
 	}
 
-	_, err = s.Store.Readmit(identity.DefaultTenant, "carol@example.com")
+	_, err = keyring.Of(s.Store).Readmit(identity.DefaultTenant, "carol@example.com")
 	Check(t, err)
 	who(agent).Want(200)
 	who(delegated).Want(401)
@@ -331,7 +332,7 @@ func TestConsoleSignIn(t *testing.T) {
 	other.visit(303, other.atProvider("admin", carol), nil)
 	other.visit(200, s.URL+"/console/kill-switches", nil)
 
-	_, err := s.Store.RevokeKeys(identity.DefaultTenant, "carol@example.com")
+	_, err := keyring.Of(s.Store).RevokeKeys(identity.DefaultTenant, "carol@example.com")
 	Check(t, err)
 	b.visit(303, s.URL+"/console/keys", nil)
 	refused(b, b.atProvider("", carol), "has been revoked")

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"writ.example/writ/internal/identity/keyring"
 	. "writ.example/writ/internal/writtest"
 	"writ.example/writ/internal/writtest/mcptest"
 )
@@ -47,7 +48,7 @@ func TestAListeningStreamEndsWithItsKey(t *testing.T) {
 				Check(t, err)
 			}
 
-			_, err = r.Store.RevokeKeys("local", "agent")
+			_, err = keyring.Of(r.Store).RevokeKeys("local", "agent")
 			Check(t, err)
 			r.server.Received(opening)[0].Send(update("after"))
 			rest, err := io.ReadAll(stream)

@@ -69,7 +69,7 @@ func (c *Catalog) Skill(ctx context.Context, caller identity.Caller, id string) 
 }
 
 func (c *Catalog) evidenceOf(ctx context.Context, tenant, hash string) (e Evidence, _ error) {
-	runs, err := c.Store.SkillRuns(ctx, tenant, hash, evidenceRuns)
+	runs, err := mission.SkillRuns(ctx, c.Store, tenant, hash, evidenceRuns)
 	successes := 0
 	for _, run := range runs {
 		switch mission.Status(run.Status) {

@@ -106,28 +106,28 @@ func (m Memory) Add(caller identity.Caller, addition Addition) (added Added, err
 // RememberMission stores a valid entry that sums up a mission of the caller's, as part of another update.
 // Retention removes it with the mission.
 func RememberMission(tx *store.Tx, caller identity.Caller, runID string, entry Entry) error {
-	_, err := put(tx, caller, caller.Principal, []Entry{entry}, func(store.Shelf, string) string { return store.SummaryID(runID) })
+	_, err := put(tx, caller, caller.Principal, []Entry{entry}, func(Shelf, string) string { return summaryID(runID) })
 	return err
 }
 
-func contentID(shelf store.Shelf, content string) string {
+func contentID(shelf Shelf, content string) string {
 	return "mem_" + action.Sum(shelf.Tenant, shelf.Compartment, shelf.Owner, shelf.Purpose, shelf.Class, content)[:32]
 }
 
-func put(tx *store.Tx, author identity.Caller, owner string, entries []Entry, idOf func(store.Shelf, string) string) (added Added, err error) {
+func put(tx *store.Tx, author identity.Caller, owner string, entries []Entry, idOf func(Shelf, string) string) (added Added, err error) {
 	seen := map[string]bool{}
 	for _, e := range entries {
-		shelf := store.Shelf{Tenant: author.Tenant, Compartment: e.Compartment, Owner: owner, Purpose: foldPurpose(e.Purpose), Class: e.Class}
+		shelf := Shelf{Tenant: author.Tenant, Compartment: e.Compartment, Owner: owner, Purpose: foldPurpose(e.Purpose), Class: e.Class}
 		id := idOf(shelf, e.Content)
 		if added.EntryIDs = append(added.EntryIDs, id); seen[id] {
 			continue
 		}
 		seen[id] = true
-		row := store.Memory{ID: id, Author: author.Principal, Content: e.Content, CreatedAt: tx.Now(), Vector: pack(e.Embedding)}
+		stored := row{ID: id, Author: author.Principal, Content: e.Content, CreatedAt: tx.Now(), Vector: pack(e.Embedding)}
 		if searchable := words.Searchable(e.Content); searchable != e.Content {
-			row.Searchable = searchable
+			stored.Searchable = searchable
 		}
-		isNew, err := tx.AddMemory(shelf, row)
+		isNew, err := addRow(tx, shelf, stored)
 		if err != nil {
 			return added, err
 		}
@@ -179,7 +179,7 @@ func (m Memory) Forget(caller identity.Caller, f Forgetting) (total Forgotten, e
 	}
 	for more := f.Compartment != ""; more && err == nil; {
 		more = commit([]string{f.Compartment}, func(tx *store.Tx) (int, error) {
-			return tx.ForgetCompartment(caller.Tenant, owner, f.Compartment, forgetStep)
+			return forgetCompartment(tx, caller.Tenant, owner, f.Compartment, forgetStep)
 		})
 	}
 	return total, err
@@ -190,7 +190,7 @@ const forgetStep = 50
 
 func forgetEach(tx *store.Tx, tenant, owner string, ids []string) (removed int, err error) {
 	for _, id := range ids {
-		found, err := tx.ForgetMemory(tenant, owner, id)
+		found, err := forgetEntry(tx, tenant, owner, id)
 		if err != nil {
 			return 0, err
 		}

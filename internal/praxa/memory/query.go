@@ -8,7 +8,6 @@ import (
 
 	"writ.example/writ/internal/action"
 	"writ.example/writ/internal/identity"
-	"writ.example/writ/internal/store"
 	"writ.example/writ/internal/x/invalid"
 	"writ.example/writ/internal/x/words"
 )
@@ -57,18 +56,18 @@ func (m Memory) Query(ctx context.Context, caller identity.Caller, q Query) (*Re
 	if checkEmbedding(&check, "queryEmbedding", q.Embedding); check.Err() != nil {
 		return nil, check.Err()
 	}
-	shelves, err := m.Store.Shelves(ctx, caller.Tenant, q.Compartment, caller.Principal, foldPurpose(q.Purpose))
+	shelves, err := readableShelves(ctx, m.Store, caller.Tenant, q.Compartment, caller.Principal, foldPurpose(q.Purpose))
 	if err != nil {
 		return nil, err
 	}
-	shelves = slices.DeleteFunc(shelves, func(s store.Shelf) bool { return !slices.Contains(q.Classes, s.Class) })
+	shelves = slices.DeleteFunc(shelves, func(s Shelf) bool { return !slices.Contains(q.Classes, s.Class) })
 
 	limit := cmp.Or(q.Limit, defaultLimit)
-	var hits []store.Hit
+	var hits []Hit
 	if q.Embedding != nil {
 		hits, err = m.nearest(ctx, shelves, unit(q.Embedding), limit+1)
 	} else if terms := words.Telling(q.Text); len(terms) > 0 {
-		hits, err = m.Store.SearchMemory(ctx, shelves, terms[:min(len(terms), maxWords)], limit+1)
+		hits, err = searchWords(ctx, m.Store, shelves, terms[:min(len(terms), maxWords)], limit+1)
 	}
 	if err != nil {
 		return nil, err
@@ -77,7 +76,7 @@ func (m Memory) Query(ctx context.Context, caller identity.Caller, q Query) (*Re
 	room := min(cmp.Or(q.MaxContextBytes, math.MaxInt), cmp.Or(q.MaxContextTokens*bytesPerToken, math.MaxInt))
 	result := &Result{Truncated: len(hits) > limit}
 	for _, hit := range best(hits, limit) {
-		entry, found, err := m.Store.Memory(ctx, hit.Seq)
+		entry, found, err := readRow(ctx, m.Store, hit.Seq)
 		switch {
 		case err != nil:
 			return nil, err
@@ -85,7 +84,7 @@ func (m Memory) Query(ctx context.Context, caller identity.Caller, q Query) (*Re
 		case result.TotalContextBytes+len(entry.Content) > room:
 			result.Truncated = true // an entry is never cut, since half of it may mean the opposite
 		default:
-			shelf := shelves[slices.IndexFunc(shelves, func(s store.Shelf) bool { return s.Holds(hit.Seq) })]
+			shelf := shelves[slices.IndexFunc(shelves, func(s Shelf) bool { return s.Holds(hit.Seq) })]
 			result.Entries = append(result.Entries, Recalled{entry.ID, shelf.Class, entry.Content, hit.Score, entry.CreatedAt, entry.Author})
 			result.TotalContextBytes += len(entry.Content)
 		}
@@ -94,15 +93,15 @@ func (m Memory) Query(ctx context.Context, caller identity.Caller, q Query) (*Re
 }
 
 // nearest compares every embedding on the shelves, so it misses none.
-func (m Memory) nearest(ctx context.Context, shelves []store.Shelf, query []float32, limit int) (hits []store.Hit, err error) {
+func (m Memory) nearest(ctx context.Context, shelves []Shelf, query []float32, limit int) (hits []Hit, err error) {
 	others := 0
 	for _, shelf := range shelves {
-		err := m.Store.Vectors(ctx, shelf, func(seq int64, vector []byte) {
+		err := eachVector(ctx, m.Store, shelf, func(seq int64, vector []byte) {
 			score, ok := cosine(query, vector)
 			if !ok {
 				others++
 			} else if len(hits) < limit || score >= hits[limit-1].Score {
-				hits = best(append(hits, store.Hit{Seq: seq, Score: score}), limit)
+				hits = best(append(hits, Hit{Seq: seq, Score: score}), limit)
 			}
 		})
 		if err != nil {
@@ -116,7 +115,7 @@ func (m Memory) nearest(ctx context.Context, shelves []store.Shelf, query []floa
 }
 
 // best sorts hits and keeps the first. Of equal ones, the newer wins.
-func best(hits []store.Hit, limit int) []store.Hit {
-	slices.SortFunc(hits, func(a, b store.Hit) int { return cmp.Or(cmp.Compare(b.Score, a.Score), cmp.Compare(b.Seq, a.Seq)) })
+func best(hits []Hit, limit int) []Hit {
+	slices.SortFunc(hits, func(a, b Hit) int { return cmp.Or(cmp.Compare(b.Score, a.Score), cmp.Compare(b.Seq, a.Seq)) })
 	return hits[:min(len(hits), limit)]
 }

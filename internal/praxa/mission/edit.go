@@ -2,6 +2,7 @@ package mission
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"strings"
 
@@ -83,7 +84,7 @@ func (e *edit) emit(event evidence.Event, data eventData) int64 {
 	}
 	index, err := e.tx.Log(evidence.Entry{Event: event, Tenant: e.Tenant, Actor: data.actor, RunID: e.RunID, Detail: detail})
 	e.check(err)
-	e.tx.AddMissionEvent(e.RunID, store.MissionEvent{Seq: e.Sequence, Name: string(event), LogIndex: index, Data: encoded}, opensTrace, data.wholePayload)
+	saveEvent(e.tx, e.RunID, eventRow{Seq: e.Sequence, Name: string(event), LogIndex: index, Data: encoded}, opensTrace, data.wholePayload)
 	return index
 }
 
@@ -93,18 +94,18 @@ func (e *edit) save() error {
 		return e.err
 	}
 	record, err := json.Marshal(e.mission, jsontext.AllowInvalidUTF8(true))
-	row := store.Mission{RunID: e.RunID, Tenant: e.Tenant, Principal: e.Principal, Status: string(e.Status), SkillHash: e.Skill.Hash, Record: record}
+	row := Row{RunID: e.RunID, Tenant: e.Tenant, Principal: e.Principal, Status: string(e.Status), SkillHash: e.Skill.Hash, Record: record}
 	if e.Status.Ended() {
 		row.EndedAt = e.UpdatedAt
 	}
-	e.tx.SaveMission(row)
+	saveRow(e.tx, row)
 	e.tx.Announce(eventsKey(e.RunID))
 	return err
 }
 
 // open starts an edit of a stored mission. Its mission is nil if there is none.
 func open(tx *store.Tx, runID string) (*edit, error) {
-	record, err := tx.Mission(runID)
+	record, err := readRecord(context.Background(), tx.SQL(), runID)
 	if err != nil {
 		return nil, err
 	}

@@ -60,7 +60,7 @@ func Start(ctx context.Context, g *gateway.Gateway, s *store.Store, skills *skil
 }
 
 func (e *Engine) adoptOrphans(ctx context.Context) error {
-	runIDs, err := e.store.OrphanedMissions(ctx)
+	runIDs, err := orphans(ctx, e.store)
 	for _, runID := range runIDs {
 		e.attend(runID)
 	}
@@ -157,7 +157,7 @@ var errReplaced = errors.New("another node has taken the mission over")
 
 // guard keeps a runner that was paused from proposing a step which its successor has given up.
 func (r *runner) guard(tx *store.Tx) error {
-	if runs, err := tx.RunsMission(r.runID, r.claim); err != nil || !runs {
+	if runs, err := holdsClaim(tx, r.runID, r.claim); err != nil || !runs {
 		return cmp.Or(err, errReplaced)
 	}
 	return nil
@@ -166,7 +166,7 @@ func (r *runner) guard(tx *store.Tx) error {
 // pass commits the workers' reports together with all that follows from them. It returns nil if another node runs the mission.
 func (r *runner) pass(reports []report) (m *mission, err error) {
 	if r.plan == nil {
-		stored, err := r.store.MissionPlan(r.alive, r.runID)
+		stored, err := readPlan(r.alive, r.store, r.runID)
 		if err == nil && stored != nil {
 			err = json.Unmarshal(stored, &r.plan)
 		}
@@ -176,7 +176,7 @@ func (r *runner) pass(reports []report) (m *mission, err error) {
 		}
 	}
 	err = r.store.Update(func(tx *store.Tx) error {
-		if claimed, err := tx.ClaimMission(r.runID, r.claim, r.claimed); err != nil || !claimed {
+		if claimed, err := claimMission(tx, r.runID, r.claim, r.claimed); err != nil || !claimed {
 			return err
 		}
 		e, err := open(tx, r.runID)

@@ -71,19 +71,19 @@ func (e *Engine) Submit(r Request, intent string) (Submission, error) {
 		}
 		// The contract allows only this disposition, although the compiling is done.
 		reply := Submission{RequestID: uuid.NewString(), SubmissionID: id, Disposition: "pending_compilation", Message: clip.Text(message, 1000)}
-		return reply, addGoal(tx, r.Caller, &s, store.Goal{ID: id, LogIndex: index, Awaits: s.fingerprint(r.Caller)})
+		return reply, addGoal(tx, r.Caller, &s, goalRow{ID: id, LogIndex: index, Awaits: s.fingerprint(r.Caller)})
 	})
 }
 
 // giveGoal ties a new mission to the intent that asked for it, or else gives it a goal of its own.
 func giveGoal(tx *store.Tx, caller identity.Caller, s *spec, runID string, logIndex int64) error {
-	if taken, err := tx.TakeUpGoal(s.fingerprint(caller), runID); taken || err != nil {
+	if taken, err := takeUpOldestGoal(tx, s.fingerprint(caller), runID); taken || err != nil {
 		return err
 	}
-	return addGoal(tx, caller, s, store.Goal{ID: uuid.NewString(), LogIndex: logIndex, RunID: runID})
+	return addGoal(tx, caller, s, goalRow{ID: uuid.NewString(), LogIndex: logIndex, RunID: runID})
 }
 
-func addGoal(tx *store.Tx, caller identity.Caller, s *spec, row store.Goal) (err error) {
+func addGoal(tx *store.Tx, caller identity.Caller, s *spec, row goalRow) (err error) {
 	goal := Goal{
 		ID: row.ID, Title: s.Title, Description: clip.Text(toolset.RedactText(cmp.Or(s.task, s.Title)), maxTaskBytes), Priority: s.Priority, Compartment: s.Compartment,
 		Status: "active", Outcome: "compiled", CreatedAt: tx.Now(), UpdatedAt: tx.Now(),
@@ -96,13 +96,13 @@ func addGoal(tx *store.Tx, caller identity.Caller, s *spec, row store.Goal) (err
 	}
 	row.Tenant, row.Principal = caller.Tenant, caller.Principal
 	row.Record, err = json.Marshal(&goal)
-	tx.AddGoal(row)
+	saveGoal(tx, row)
 	return err
 }
 
 // Goals returns the caller's newest goals, newest first.
 func (e *Engine) Goals(ctx context.Context, caller identity.Caller) (goals []Goal, err error) {
-	err = e.store.Goals(ctx, caller.Tenant, caller.Principal, maxGoals, func(record, missionRecord []byte) error {
+	err = eachGoal(ctx, e.store, caller.Tenant, caller.Principal, maxGoals, func(record, missionRecord []byte) error {
 		var goal Goal
 		m, err := decode(missionRecord)
 		if err = cmp.Or(err, json.Unmarshal(record, &goal)); m != nil {

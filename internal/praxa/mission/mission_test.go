@@ -13,6 +13,7 @@ import (
 	"writ.example/writ/internal/action"
 	"writ.example/writ/internal/cli/demo/orders"
 	"writ.example/writ/internal/identity"
+	"writ.example/writ/internal/identity/keyring"
 	. "writ.example/writ/internal/writtest"
 	"writ.example/writ/internal/writtest/mcptest"
 )
@@ -239,7 +240,7 @@ func TestMissionsAndSignalsAreLimited(t *testing.T) {
 	t.Parallel()
 	g := New(t, Rules)
 	m := g.Agent.Start("{}", Budget)
-	busy, err := g.Store.Unfinished(t.Context())
+	busy, err := g.Unfinished(t.Context())
 	Equal(t, "work that keeps a background gateway up", fmt.Sprint(busy, err), "true <nil>")
 	var callers sync.WaitGroup
 	for range 9 {
@@ -282,9 +283,9 @@ func TestKillSwitchAndRevocationStopTheNextWrite(t *testing.T) {
 	steps := Steps("stop", WaitStep("gate", "go"), OrderStep("a", 1, "gate"))
 	m := g.Agent.Start(steps, Budget)
 	m.Caller = g.NewCaller("local", "agent", identity.Agent)
-	first, err := (&identity.Authenticator{Keys: g.Store}).Authenticate(t.Context(), g.Agent.Key)
+	first, err := (&identity.Authenticator{Keys: keyring.Of(g.Store)}).Authenticate(t.Context(), g.Agent.Key)
 	Check(t, err)
-	_, err = g.Store.RevokeKeys("local", first.KeyID)
+	_, err = keyring.Of(g.Store).RevokeKeys("local", first.KeyID)
 	Check(t, err)
 	m.Signal("go", "1").Want(200)
 	m.Reach("failed gate=completed a=failed")

@@ -56,7 +56,7 @@ func (e *Engine) Overviews(ctx context.Context, caller identity.Caller, before s
 	if err := permitOversight(caller); err != nil {
 		return nil, err
 	}
-	records, err := e.store.NewestMissions(ctx, caller.Tenant, before, limit)
+	records, err := newestRecords(ctx, e.store, caller.Tenant, before, limit)
 	for _, record := range records {
 		m, err := decode(record)
 		if err != nil {
@@ -78,7 +78,7 @@ func (e *Engine) Overview(ctx context.Context, caller identity.Caller, runID str
 		return o, nil
 	}
 	var p plan.Plan
-	stored, err := e.store.MissionPlan(ctx, runID)
+	stored, err := readPlan(ctx, e.store, runID)
 	if err == nil {
 		err = json.Unmarshal(stored, &p)
 	}
@@ -115,7 +115,7 @@ func (e *Engine) oversee(ctx context.Context, caller identity.Caller, runID stri
 	if err := permitOversight(caller); err != nil {
 		return nil, err
 	}
-	record, err := e.store.Mission(ctx, runID)
+	record, err := readRecord(ctx, e.store.SQL(), runID)
 	if err != nil {
 		return nil, err
 	}

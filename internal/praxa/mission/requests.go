@@ -42,7 +42,7 @@ func once[T any](s *store.Store, r Request, change func(*store.Tx) (T, error)) (
 	}
 	id := action.Sum(r.Caller.Tenant, r.Caller.Principal, r.Operation, r.Key)
 	err = s.Update(func(tx *store.Tx) error {
-		digest, body, err := tx.Reply(id)
+		digest, body, err := readReply(tx, id)
 		switch {
 		case err != nil:
 			return err
@@ -54,7 +54,7 @@ func once[T any](s *store.Store, r Request, change func(*store.Tx) (T, error)) (
 		if reply, err = change(tx); err == nil {
 			body, err = json.Marshal(reply)
 		}
-		tx.SaveReply(id, r.Digest, body)
+		saveReply(tx, id, r.Digest, body)
 		return err
 	})
 	return reply, err
@@ -69,7 +69,7 @@ func (e *Engine) Create(r Request, goalSpec jsontext.Value, budget Budget) (Proj
 		Salt: rand.Text(), labels: s.labels, Budget: budget, Status: Waiting,
 	}
 	reply, err := once(e.store, r, func(tx *store.Tx) (Projection, error) {
-		unfinished, err := tx.CountUnfinishedMissions(m.Tenant, m.Principal)
+		unfinished, err := countUnfinished(tx, m.Tenant, m.Principal)
 		if err = cmp.Or(fault, err); err != nil {
 			return Projection{}, err
 		}
@@ -96,7 +96,7 @@ func (e *Engine) Create(r Request, goalSpec jsontext.Value, budget Budget) (Proj
 func (e *edit) adopt(s spec) {
 	encoded, err := json.Marshal(s.plan)
 	e.check(err)
-	e.tx.SetMissionPlan(e.RunID, encoded)
+	savePlan(e.tx, e.RunID, encoded)
 	e.Skill, e.Status = s.skill, Running
 	for _, step := range s.plan.Steps {
 		e.Steps = append(e.Steps, progress{ID: step.ID, Phase: pending})
@@ -205,7 +205,7 @@ func (e *Engine) Get(ctx context.Context, caller identity.Caller, runID string) 
 }
 
 func (e *Engine) find(ctx context.Context, caller identity.Caller, runID string) (*mission, error) {
-	record, err := e.store.Mission(ctx, runID)
+	record, err := readRecord(ctx, e.store.SQL(), runID)
 	if err != nil {
 		return nil, err
 	}

@@ -10,7 +10,7 @@ import (
 
 // AfterRestore cancels the unfinished missions of a database that has come from a backup. Their later steps may have run since.
 func AfterRestore(ctx context.Context, s *store.Store) error {
-	runIDs, err := s.OrphanedMissions(ctx)
+	runIDs, err := orphans(ctx, s)
 	for _, runID := range runIDs {
 		err = cmp.Or(err, s.Update(func(tx *store.Tx) error {
 			e, err := open(tx, runID)

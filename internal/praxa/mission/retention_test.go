@@ -19,9 +19,9 @@ func TestRetentionRemovesAMissionsSummary(t *testing.T) {
 		return g.Agent.Do("POST", "/v8/memory/query", `{"compartment":"missions","purpose":"test","classes":["episodic"],"queryText":"Mission"}`).Want(200).Body
 	}
 
-	Check(t, g.Gateway.Prune(t.Context(), g.Store.Now().Add(-action.Hour)))
+	Check(t, g.Prune(t.Context(), g.Store.Now().Add(-action.Hour)))
 	Contains(t, recall(), "zanzibar")
-	Check(t, g.Gateway.Prune(t.Context(), g.Store.Now().Add(action.Second)))
+	Check(t, g.Prune(t.Context(), g.Store.Now().Add(action.Second)))
 	Lacks(t, recall(), "zanzibar")
 	Contains(t, recall(), "of my own")
 }

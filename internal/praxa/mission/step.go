@@ -12,6 +12,7 @@ import (
 	"writ.example/writ/internal/action"
 	"writ.example/writ/internal/gateway"
 	"writ.example/writ/internal/identity"
+	"writ.example/writ/internal/identity/keyring"
 	"writ.example/writ/internal/praxa/plan"
 	"writ.example/writ/internal/x/await"
 	"writ.example/writ/internal/x/clip"
@@ -143,7 +144,7 @@ func (e *Engine) actionsOf(ctx context.Context, m *mission, stepID string) (writ
 
 // liveOwner returns the holder of the key that started the mission, so that revoking it stops the next write.
 func (w *worker) liveOwner(ctx context.Context) (identity.Caller, error) {
-	key, err := w.runner.store.Key(ctx, w.mission.KeyID)
+	key, err := keyring.Of(w.runner.store).Key(ctx, w.mission.KeyID)
 	if err != nil {
 		return identity.Caller{}, err
 	}
@@ -155,7 +156,7 @@ func (w *worker) liveOwner(ctx context.Context) (identity.Caller, error) {
 
 func (w *worker) resultOf(ctx context.Context, stepID string) (jsontext.Value, error) {
 	if event := w.mission.step(stepID).Signal; event != 0 {
-		return w.runner.store.SignalPayload(ctx, w.mission.RunID, event)
+		return readSignalPayload(ctx, w.runner.store, w.mission.RunID, event)
 	}
 	a, err := w.runner.gateway.Await(ctx, w.mission.owner(), w.mission.actionOf(stepID), gateway.Wait{})
 	if err != nil {

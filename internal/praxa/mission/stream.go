@@ -52,7 +52,7 @@ func (s *Stream) Next(ctx context.Context, patience time.Duration) ([]Event, err
 		if err != nil {
 			return nil, err
 		}
-		stored, err := s.engine.store.MissionEvents(ctx, s.runID, s.after)
+		stored, err := readEvents(ctx, s.engine.store, s.runID, s.after)
 		var events []Event
 		for _, event := range stored {
 			events, s.after = append(events, Event{fmt.Sprintf(eventID, event.Seq), event.Name, event.Data}), event.Seq

@@ -64,7 +64,7 @@ var kinds = map[evidence.Event]string{
 // Trace returns the trace of a step, or given a mission's runId, of all of it.
 // Each event is checked against its entry in the log, and each finished action against its signed receipt.
 func (e *Engine) Trace(ctx context.Context, caller identity.Caller, traceID string) (*Trace, error) {
-	runID, err := e.store.MissionOfTrace(ctx, traceID)
+	runID, err := missionOfTrace(ctx, e.store, traceID)
 	if err != nil {
 		return nil, err
 	}
@@ -80,7 +80,7 @@ func (e *Engine) Trace(ctx context.Context, caller identity.Caller, traceID stri
 		t.StepID, over, room = m.Steps[n].ID, !m.Steps[n].underWay(), stepTraceBytes
 	}
 
-	events, err := e.store.MissionEvents(ctx, m.RunID, 0)
+	events, err := readEvents(ctx, e.store, m.RunID, 0)
 	if err != nil {
 		return nil, err
 	}
@@ -113,7 +113,7 @@ func (e *Engine) Trace(ctx context.Context, caller identity.Caller, traceID stri
 
 var errTampered = action.Errorf(action.CodeEvidenceInvalid, "the mission's stored events differ from the log")
 
-func (e *Engine) traceEvent(ctx context.Context, m *mission, event store.MissionEvent, stepID string) (Operation, error) {
+func (e *Engine) traceEvent(ctx context.Context, m *mission, event eventRow, stepID string) (Operation, error) {
 	entry, err := e.store.Entry(ctx, event.LogIndex)
 	if err != nil && !errors.Is(err, store.ErrTampered) {
 		return Operation{}, err

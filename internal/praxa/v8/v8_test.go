@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"writ.example/writ/internal/identity"
+	"writ.example/writ/internal/identity/keyring"
 	. "writ.example/writ/internal/writtest"
 	"writ.example/writ/toolset/aura"
 )
@@ -26,7 +27,7 @@ func TestEveryRouteTakesItsOwnScopeAndALiveToken(t *testing.T) {
 	m := g.Agent.Start(waits, Budget)
 	signer, err := g.Home().SigningKey(t.Context(), g.Store)
 	Check(t, err)
-	caller, err := (&identity.Authenticator{Keys: g.Store}).Authenticate(t.Context(), g.Agent.Key)
+	caller, err := (&identity.Authenticator{Keys: keyring.Of(g.Store)}).Authenticate(t.Context(), g.Agent.Key)
 	Check(t, err)
 	tokenWith := func(audience string, life time.Duration, scope string) *Caller {
 		token, err := signer.Sign("at+jwt", map[string]any{"aud": audience, "client_id": caller.KeyID, "scope": scope, "exp": time.Now().Add(life).Unix()})
@@ -34,7 +35,7 @@ func TestEveryRouteTakesItsOwnScopeAndALiveToken(t *testing.T) {
 		return g.As(token)
 	}
 	revoked := g.NewCaller("local", "gone", identity.Agent).Token("")
-	_, err = g.Store.RevokeKeys("local", "gone")
+	_, err = keyring.Of(g.Store).RevokeKeys("local", "gone")
 	Check(t, err)
 
 	own := "urn:writ:" + signer.ID()
@@ -198,7 +199,7 @@ func TestStreamEndsWithItsKeyAndWithTheGateway(t *testing.T) {
 
 	g.Start()
 	stream = follow()
-	_, err = g.Store.RevokeKeys("local", "agent")
+	_, err = keyring.Of(g.Store).RevokeKeys("local", "agent")
 	Check(t, err)
 	m.Caller = g.NewCaller("local", "agent", identity.Agent)
 	m.Signal("go", "1").Want(200)

@@ -9,6 +9,7 @@ import (
 
 	"writ.example/writ/internal/action"
 	"writ.example/writ/internal/identity"
+	"writ.example/writ/internal/identity/keyring"
 	. "writ.example/writ/internal/writtest"
 	"writ.example/writ/receipt"
 )
@@ -45,7 +46,7 @@ func TestAfterRotationOldReceiptsVerifyAndOldKeysGrantNothing(t *testing.T) {
 	// The claims of a good token, signed again with the retired key.
 	current, err := g.Home().SigningKey(t.Context(), g.Store)
 	Check(t, err)
-	keys, err := g.Store.Keys(t.Context())
+	keys, err := keyring.Of(g.Store).Keys(t.Context())
 	Check(t, err)
 	token, _, err := (&identity.Authenticator{Signer: current}).Issue(keys[0].Caller())
 	Check(t, err)

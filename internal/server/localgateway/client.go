@@ -19,6 +19,7 @@ import (
 
 	"writ.example/writ/internal/action"
 	"writ.example/writ/internal/identity"
+	"writ.example/writ/internal/identity/keyring"
 	"writ.example/writ/internal/server/datadir"
 	"writ.example/writ/internal/x/atomicfile"
 	"writ.example/writ/toolset"
@@ -125,10 +126,10 @@ func agentKey(ctx context.Context, dir datadir.Dir) (string, error) {
 		return "", err
 	}
 	defer s.Close()
-	if err := s.SetProfile(identity.DefaultTenant, agentName, action.Profile{Owner: UserName()}); err != nil {
+	if err := keyring.Of(s).SetProfile(identity.DefaultTenant, agentName, action.Profile{Owner: UserName()}); err != nil {
 		return "", err
 	}
-	key, _, err := s.CreateKey(identity.DefaultTenant, agentName, identity.Agent)
+	key, _, err := keyring.Of(s).CreateKey(identity.DefaultTenant, agentName, identity.Agent)
 	if err != nil {
 		return "", err
 	}
@@ -158,7 +159,7 @@ func ownerToken(ctx context.Context, dir datadir.Dir, role identity.Role) (strin
 		return "", err
 	}
 	defer s.Close()
-	keys, err := s.Keys(ctx)
+	keys, err := keyring.Of(s).Keys(ctx)
 	if err != nil {
 		return "", err
 	}
@@ -168,7 +169,7 @@ func ownerToken(ctx context.Context, dir datadir.Dir, role identity.Role) (strin
 	var key identity.Key
 	if n >= 0 {
 		key = keys[n]
-	} else if _, key, err = s.CreateKey(identity.DefaultTenant, name, role); err != nil {
+	} else if _, key, err = keyring.Of(s).CreateKey(identity.DefaultTenant, name, role); err != nil {
 		return "", err
 	}
 	token, _, err := (&identity.Authenticator{Signer: signer}).Issue(key.Caller())

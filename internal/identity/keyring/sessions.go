@@ -1,4 +1,4 @@
-package store
+package keyring
 
 import (
 	"context"
@@ -6,6 +6,7 @@ import (
 	"writ.example/writ/internal/action"
 	"writ.example/writ/internal/evidence"
 	"writ.example/writ/internal/identity"
+	"writ.example/writ/internal/store"
 )
 
 func sessionTicket(cookie string) ticket { return ticketOf("session", cookie) }
@@ -13,8 +14,8 @@ func sessionTicket(cookie string) ticket { return ticketOf("session", cookie) }
 func failuresTicket(client string) ticket { return ticketOf("failures", client) }
 
 // StartSession stores a session, and logs that.
-func (s *Store) StartSession(cookie string, session identity.Session) error {
-	return s.Update(func(tx *Tx) error {
+func (r Keyring) StartSession(cookie string, session identity.Session) error {
+	return r.update(func(tx Tx) error {
 		caller := session.Caller
 		_, err := tx.Log(evidence.Entry{Event: evidence.SignedIn, Tenant: caller.Tenant, Actor: caller.Principal, Detail: map[string]string{"keyId": caller.KeyID}})
 		if err != nil {
@@ -25,12 +26,12 @@ func (s *Store) StartSession(cookie string, session identity.Session) error {
 }
 
 // Session returns nil if the cookie has none, or it has lapsed, or the key that began it has been revoked.
-func (s *Store) Session(ctx context.Context, cookie string) (*identity.Session, error) {
-	session, err := readTicket[identity.Session](ctx, s.reads, sessionTicket(cookie))
+func (r Keyring) Session(ctx context.Context, cookie string) (*identity.Session, error) {
+	session, err := readTicket[identity.Session](ctx, r.store.SQL(), sessionTicket(cookie))
 	if session == nil {
 		return nil, err
 	}
-	key, err := s.Key(ctx, session.Caller.KeyID)
+	key, err := r.Key(ctx, session.Caller.KeyID)
 	if key == nil || key.RevokedAt != 0 {
 		return nil, err
 	}
@@ -39,15 +40,15 @@ func (s *Store) Session(ctx context.Context, cookie string) (*identity.Session, 
 }
 
 // EndSession forgets a session, if there is one.
-func (s *Store) EndSession(cookie string) error {
-	return s.Update(func(tx *Tx) error { tx.removeTicket(sessionTicket(cookie)); return nil })
+func (r Keyring) EndSession(cookie string) error {
+	return r.update(func(tx Tx) error { tx.removeTicket(sessionTicket(cookie)); return nil })
 }
 
 // SpendChallenge reports whether this is the first use of a challenge. It remembers that until the challenge expires.
-func (s *Store) SpendChallenge(challenge string, expiresAt action.Time) (first bool, err error) {
+func (r Keyring) SpendChallenge(challenge string, expiresAt action.Time) (first bool, err error) {
 	id := ticketOf("challenge", challenge)
-	err = s.Update(func(tx *Tx) error {
-		spent, err := readTicket[bool](context.Background(), tx.sql, id)
+	err = r.update(func(tx Tx) error {
+		spent, err := readTicket[bool](context.Background(), tx.SQL(), id)
 		if first = spent == nil && action.Now() < expiresAt; !first || err != nil {
 			return err
 		}
@@ -57,11 +58,11 @@ func (s *Store) SpendChallenge(challenge string, expiresAt action.Time) (first b
 }
 
 // SignInFailures counts a client's recent failures.
-func (s *Store) SignInFailures(ctx context.Context, client string) (int, error) {
-	return signInFailures(ctx, s.reads, client)
+func (r Keyring) SignInFailures(ctx context.Context, client string) (int, error) {
+	return signInFailures(ctx, r.store.SQL(), client)
 }
 
-func signInFailures(ctx context.Context, on *statements, client string) (int, error) {
+func signInFailures(ctx context.Context, on *store.SQL, client string) (int, error) {
 	failures, err := readTicket[int](ctx, on, failuresTicket(client))
 	if failures == nil {
 		return 0, err
@@ -70,12 +71,12 @@ func signInFailures(ctx context.Context, on *statements, client string) (int, er
 }
 
 // AddSignInFailure counts one more. All are forgotten when there has been none for as long as memory.
-func (s *Store) AddSignInFailure(client string, memory action.Duration) error {
-	return s.Update(func(tx *Tx) error {
-		failures, err := signInFailures(context.Background(), tx.sql, client)
+func (r Keyring) AddSignInFailure(client string, memory action.Duration) error {
+	return r.update(func(tx Tx) error {
+		failures, err := signInFailures(context.Background(), tx.SQL(), client)
 		if err != nil {
 			return err
 		}
-		return tx.setTicket(failuresTicket(client), failures+1, tx.now.Add(memory))
+		return tx.setTicket(failuresTicket(client), failures+1, tx.Now().Add(memory))
 	})
 }

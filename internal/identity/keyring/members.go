@@ -1,4 +1,4 @@
-package store
+package keyring
 
 import (
 	"context"
@@ -9,6 +9,7 @@ import (
 	"writ.example/writ/internal/action"
 	"writ.example/writ/internal/evidence"
 	"writ.example/writ/internal/identity"
+	"writ.example/writ/internal/store"
 )
 
 // groupsMemory is longer than any access token should live.
@@ -31,7 +32,7 @@ type seating struct {
 
 func groupsTicket(key *identity.Key) ticket { return ticketOf("groups", key.Tenant+":"+key.Principal) }
 
-func readSeating(ctx context.Context, on *statements, m *identity.Member, role identity.Role) (s seating, err error) {
+func readSeating(ctx context.Context, on *store.SQL, m *identity.Member, role identity.Role) (s seating, err error) {
 	prefix := m.KeyPrefix()
 	s.keys, err = findKeys(ctx, on, selectKeys+`WHERE id > $1 AND id < $2`, prefix, prefix+"~")
 	n := slices.IndexFunc(s.keys, func(k identity.Key) bool { return k.Role == role })
@@ -43,7 +44,7 @@ func readSeating(ctx context.Context, on *statements, m *identity.Member, role i
 	return s, err
 }
 
-func readGroupsAt(ctx context.Context, on *statements, key *identity.Key) (action.Time, error) {
+func readGroupsAt(ctx context.Context, on *store.SQL, key *identity.Key) (action.Time, error) {
 	at, err := readTicket[action.Time](ctx, on, groupsTicket(key))
 	if at == nil {
 		return 0, err
@@ -77,20 +78,20 @@ func (s seating) upToDate(m *identity.Member) bool {
 }
 
 // MemberKey returns the live key of one of a member's roles, which it makes on first sight. It is shared: do not change it.
-func (s *Store) MemberKey(ctx context.Context, m *identity.Member, role identity.Role) (key *identity.Key, _ error) {
-	view, err := s.refresh(ctx)
+func (r Keyring) MemberKey(ctx context.Context, m *identity.Member, role identity.Role) (key *identity.Key, _ error) {
+	cache, err := r.store.Cache(ctx)
 	if err != nil {
 		return nil, err
 	}
 	at := seat{m.Issuer, m.Tenant, m.Subject, role}
-	cached, _ := view.keys.Load(at)
+	cached, _ := cache.Load(at)
 	found, ok := cached.(seating)
 	if !ok {
-		if found, err = readSeating(ctx, s.reads, m, role); err != nil {
+		if found, err = readSeating(ctx, r.store.SQL(), m, role); err != nil {
 			return nil, err
 		}
 		if found.key != nil { // a new key is no new generation, so its absence cannot be kept
-			view.keys.Store(at, found)
+			cache.Store(at, found)
 		}
 	}
 	if err := found.lockedOut(m); err != nil {
@@ -99,22 +100,22 @@ func (s *Store) MemberKey(ctx context.Context, m *identity.Member, role identity
 	if found.upToDate(m) {
 		return found.key, nil
 	}
-	err = s.Update(func(tx *Tx) (err error) {
+	err = r.update(func(tx Tx) (err error) {
 		key, err = tx.seatMember(m, role)
 		return err
 	})
-	view.keys.Delete(at) // a newer token with the same groups is no new generation either
+	cache.Delete(at) // a newer token with the same groups is no new generation either
 	return key, err
 }
 
 // NoteGroups gives an approver the groups of a token that has been refused, so that a grant ends with its giver's role.
-func (s *Store) NoteGroups(ctx context.Context, m *identity.Member) error {
-	found, err := readSeating(ctx, s.reads, m, identity.Approver)
+func (r Keyring) NoteGroups(ctx context.Context, m *identity.Member) error {
+	found, err := readSeating(ctx, r.store.SQL(), m, identity.Approver)
 	if err != nil || found.key == nil || !m.HasGroupsAfter(found.groupsAt) {
 		return err
 	}
-	return s.Update(func(tx *Tx) error {
-		found, err := readSeating(context.Background(), tx.sql, m, identity.Approver)
+	return r.update(func(tx Tx) error {
+		found, err := readSeating(context.Background(), tx.SQL(), m, identity.Approver)
 		if err != nil || found.key == nil {
 			return err
 		}
@@ -122,8 +123,8 @@ func (s *Store) NoteGroups(ctx context.Context, m *identity.Member) error {
 	})
 }
 
-func (tx *Tx) seatMember(m *identity.Member, role identity.Role) (*identity.Key, error) {
-	found, err := readSeating(context.Background(), tx.sql, m, role)
+func (tx Tx) seatMember(m *identity.Member, role identity.Role) (*identity.Key, error) {
+	found, err := readSeating(context.Background(), tx.SQL(), m, role)
 	if err == nil {
 		err = found.lockedOut(m)
 	}
@@ -146,8 +147,8 @@ func (tx *Tx) seatMember(m *identity.Member, role identity.Role) (*identity.Key,
 }
 
 // updateProfile gives a member's key its owner, and the token's groups unless a newer token has given them.
-func (tx *Tx) updateProfile(key *identity.Key, m *identity.Member) error {
-	groupsAt, err := readGroupsAt(context.Background(), tx.sql, key)
+func (tx Tx) updateProfile(key *identity.Key, m *identity.Member) error {
+	groupsAt, err := readGroupsAt(context.Background(), tx.SQL(), key)
 	if err != nil {
 		return err
 	}
@@ -157,7 +158,7 @@ func (tx *Tx) updateProfile(key *identity.Key, m *identity.Member) error {
 	}
 	if m.HasGroupsAfter(groupsAt) {
 		profile.Groups = m.Groups
-		if err := tx.setTicket(groupsTicket(key), m.IssuedAt, tx.now.Add(groupsMemory)); err != nil {
+		if err := tx.setTicket(groupsTicket(key), m.IssuedAt, tx.Now().Add(groupsMemory)); err != nil {
 			return err
 		}
 	}
@@ -169,7 +170,7 @@ func (tx *Tx) updateProfile(key *identity.Key, m *identity.Member) error {
 }
 
 // addMemberKey keeps to the name of the member's other keys, so that a new name at the provider makes no second person.
-func (tx *Tx) addMemberKey(m *identity.Member, role identity.Role, others []identity.Key) (*identity.Key, error) {
+func (tx Tx) addMemberKey(m *identity.Member, role identity.Role, others []identity.Key) (*identity.Key, error) {
 	name := m.Name
 	if len(others) > 0 {
 		name = others[0].MemberName()
@@ -197,16 +198,16 @@ func (tx *Tx) addMemberKey(m *identity.Member, role identity.Role, others []iden
 			return nil, identity.Forbid("%s may be the approver %s, and must not count twice; the gateway's operator can say which you are, with oidc.link: {%q: NAME}", name, other, m.Subject)
 		}
 	}
-	if key.Profile, err = readProfile(ctx, tx.sql, key.Tenant, key.Principal); err != nil {
+	if key.Profile, err = readProfile(ctx, tx.SQL(), key.Tenant, key.Principal); err != nil {
 		return nil, err
 	}
 	return &key, tx.insertKey(key)
 }
 
 // keysNamed returns the keys of a person and of the agent that they may have through the provider.
-func (tx *Tx) keysNamed(tenant, name string) ([]identity.Key, error) {
+func (tx Tx) keysNamed(tenant, name string) ([]identity.Key, error) {
 	const where = `WHERE tenant = $1 AND principal IN ($2, $3) ORDER BY created_at, id`
-	return findKeys(context.Background(), tx.sql, selectKeys+where, tenant, name, name+identity.AgentSuffix)
+	return findKeys(context.Background(), tx.SQL(), selectKeys+where, tenant, name, name+identity.AgentSuffix)
 }
 
 func isRevokedSignOn(key identity.Key) bool { return identity.IsSignOn(key.ID) && key.RevokedAt != 0 }
@@ -214,7 +215,7 @@ func isRevokedSignOn(key identity.Key) bool { return identity.IsSignOn(key.ID) &
 // lookalike returns the name of somebody who may be the holder of a new key under another name, or "".
 // One of the two is a member and the other an approver who is not: among themselves, the provider and the operator each
 // tell people apart. A member's agent counts too, since its owner could approve for it under the other name.
-func (tx *Tx) lookalike(key identity.Key) (name string, _ error) {
+func (tx Tx) lookalike(key identity.Key) (name string, _ error) {
 	isMember := identity.IsSignOn(key.ID)
 	if key.Role == identity.Admin || key.Role == identity.Agent && !isMember {
 		return "", nil
@@ -223,7 +224,7 @@ func (tx *Tx) lookalike(key identity.Key) (name string, _ error) {
 	if isMember {
 		others = `NOT (` + others + `) AND role = $2`
 	}
-	names, err := column[string](context.Background(), tx.sql,
+	names, err := store.Column[string](context.Background(), tx.SQL(),
 		`SELECT principal FROM api_keys WHERE tenant = $1 AND revoked_at = 0 AND role <> $6 AND (`+others+` OR principal = $5 AND role = $2)`,
 		key.Tenant, string(identity.Approver), identity.SignOnPrefix, identity.SignOnPrefix+"~", key.MemberName(), string(identity.Admin))
 	for n := range names {
@@ -236,10 +237,10 @@ func (tx *Tx) lookalike(key identity.Key) (name string, _ error) {
 	return names[n], err
 }
 
-func (tx *Tx) removeKeys(keys []identity.Key, event evidence.Event) error {
+func (tx Tx) removeKeys(keys []identity.Key, event evidence.Event) error {
 	for _, key := range keys {
-		tx.stage(func() { delete(tx.liveKeys, key.ID) })
-		tx.stageSQL(`DELETE FROM api_keys WHERE id = $1`, key.ID)
+		tx.forgetLive(key.ID)
+		tx.Exec(`DELETE FROM api_keys WHERE id = $1`, key.ID)
 		if _, err := tx.Log(evidence.Entry{Event: event, Tenant: key.Tenant, Detail: key}); err != nil {
 			return err
 		}
@@ -248,8 +249,8 @@ func (tx *Tx) removeKeys(keys []identity.Key, event evidence.Event) error {
 }
 
 // Readmit replaces a member's revoked keys with new ones, which keep their name for them, and returns those.
-func (s *Store) Readmit(tenant, name string) (renewed []identity.Key, err error) {
-	err = s.Update(func(tx *Tx) error {
+func (r Keyring) Readmit(tenant, name string) (renewed []identity.Key, err error) {
+	err = r.update(func(tx Tx) error {
 		keys, err := tx.keysNamed(tenant, name)
 		if err != nil {
 			return err

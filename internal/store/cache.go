@@ -9,9 +9,9 @@ import (
 	"golang.org/x/sync/singleflight"
 )
 
-// standing caches what every request reads and few change: keys, kill switches and settings.
+// cache caches what every request reads and few change: keys, kill switches and settings.
 // Triggers count each change of those in the table generation, so one small read tells whether the cache still holds.
-type standing struct {
+type cache struct {
 	view    atomic.Pointer[view]
 	flight  singleflight.Group
 	flights atomic.Int64
@@ -25,19 +25,28 @@ type standing struct {
 
 type view struct {
 	generation         int64
-	keys, killSwitches sync.Map
+	lent, killSwitches sync.Map
 }
 
-func (s *standing) forget() { s.view.Store(nil) }
+func (s *cache) forget() { s.view.Store(nil) }
 
 // OnChange has reload called whenever keys, switches, pins, servers or settings have changed, in any process.
 // It is called before the request that notices goes on, and must read none of those through the cache.
-func (s *Store) OnChange(reload func(context.Context) error) { s.standing.reload.Store(&reload) }
+func (s *Store) OnChange(reload func(context.Context) error) { s.cache.reload.Store(&reload) }
 
 // Refresh returns once this process has caught up with every such change that was committed before the call.
 func (s *Store) Refresh(ctx context.Context) error {
 	_, err := s.refresh(ctx)
 	return err
+}
+
+// Cache returns a map that is replaced whenever keys or profiles have changed, in any process.
+func (s *Store) Cache(ctx context.Context) (*sync.Map, error) {
+	current, err := s.refresh(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return &current.lent, nil
 }
 
 func (s *Store) refresh(ctx context.Context) (*view, error) {
@@ -46,16 +55,16 @@ func (s *Store) refresh(ctx context.Context) (*view, error) {
 		view   *view
 	}
 	// Callers share a read, but only one that began after they came.
-	for arrived := s.standing.flights.Load(); ; {
-		found, err, shared := s.standing.flight.Do("", func() (any, error) {
-			if s.standing.busy.Load() {
+	for arrived := s.cache.flights.Load(); ; {
+		found, err, shared := s.cache.flight.Do("", func() (any, error) {
+			if s.cache.busy.Load() {
 				runtime.Gosched() // so that requests which are about to ask can share this read
 			}
-			flight := s.standing.flights.Add(1)
+			flight := s.cache.flights.Add(1)
 			current, err := s.currentView(context.WithoutCancel(ctx))
 			return result{flight, current}, err
 		})
-		s.standing.busy.Store(shared)
+		s.cache.busy.Store(shared)
 		if r := found.(result); err != nil || r.flight > arrived {
 			return r.view, err
 		}
@@ -64,39 +73,39 @@ func (s *Store) refresh(ctx context.Context) (*view, error) {
 
 func (s *Store) currentView(ctx context.Context) (*view, error) {
 	var generation int64
-	if _, err := s.reads.one(ctx, `SELECT n FROM generation`, nil, &generation); err != nil {
+	if _, err := s.reads.One(ctx, `SELECT n FROM generation`, nil, &generation); err != nil {
 		return nil, err
 	}
-	if reload := s.standing.reload.Load(); reload != nil && generation != s.standing.loaded {
+	if reload := s.cache.reload.Load(); reload != nil && generation != s.cache.loaded {
 		if err := (*reload)(ctx); err != nil {
 			return nil, err
 		}
-		s.standing.loaded = generation
+		s.cache.loaded = generation
 	}
-	current := s.standing.view.Load()
+	current := s.cache.view.Load()
 	if current == nil || current.generation != generation {
 		current = &view{generation: generation}
-		s.standing.view.Store(current)
+		s.cache.view.Store(current)
 	}
 	return current, nil
 }
 
 // Setting returns a value that all nodes share, or nil.
 func (s *Store) Setting(ctx context.Context, name string) ([]byte, error) {
-	return blob(ctx, s.reads, selectSetting, name)
+	return Blob(ctx, s.reads, selectSetting, name)
 }
 
 // Setting is [Store.Setting] under the write lock.
 func (tx *Tx) Setting(name string) ([]byte, error) {
-	return blob(context.Background(), tx.sql, selectSetting, name)
+	return Blob(context.Background(), tx.sql, selectSetting, name)
 }
 
 const selectSetting = `SELECT value FROM settings WHERE name = $1`
 
 // SetSetting stores a value, or removes a nil one.
 func (tx *Tx) SetSetting(name string, value []byte) {
-	tx.stageSQL(`DELETE FROM settings WHERE name = $1`, name)
+	tx.Exec(`DELETE FROM settings WHERE name = $1`, name)
 	if value != nil {
-		tx.stageSQL(`INSERT INTO settings (name, value) VALUES ($1, $2)`, name, value)
+		tx.Exec(`INSERT INTO settings (name, value) VALUES ($1, $2)`, name, value)
 	}
 }

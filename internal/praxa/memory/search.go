@@ -1,0 +1,83 @@
+package memory
+
+import (
+	"context"
+	"database/sql"
+	"math"
+
+	"writ.example/writ/internal/store"
+)
+
+// searchWords returns hits for any of the words, among which are the limit best, in any order.
+//
+// A word's weight comes from the given shelves alone. A database's own comes from the whole
+// index, so a score would tell whether someone else's entries hold the word.
+//
+// A word which is in half of the entries has next to no weight, yet scoring those entries
+// would be most of the work. So such words count only if the others find too little.
+func searchWords(ctx context.Context, s *store.Store, shelves []Shelf, words []string, limit int) ([]Hit, error) {
+	on, search := s.SQL(), s.TextSearch()
+	entries, err := countOn(ctx, on, shelves, search.Entries)
+	if err != nil {
+		return nil, err
+	}
+	scores := map[int64]float64{}
+	var common []string
+	for _, word := range words {
+		matches, err := countOn(ctx, on, shelves, search.Matches, search.Term(word), entries/2+1)
+		switch {
+		case err != nil || matches == 0:
+		case 2*matches >= entries:
+			common = append(common, word)
+		default:
+			err = score(ctx, search, on, shelves, word, math.Log((float64(entries-matches)+0.5)/(float64(matches)+0.5)), scores)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	if len(scores) < limit {
+		const nextToNone = 1e-6
+		for _, word := range common {
+			if err := score(ctx, search, on, shelves, word, nextToNone, scores); err != nil {
+				return nil, err
+			}
+		}
+	}
+	hits := make([]Hit, 0, len(scores))
+	for seq, sum := range scores {
+		hits = append(hits, Hit{seq, sum})
+	}
+	return hits, nil
+}
+
+// countOn sums a count over shelves. The query's first two arguments are a shelf's span.
+func countOn(ctx context.Context, on *store.SQL, shelves []Shelf, query string, args ...any) (sum int64, _ error) {
+	for _, shelf := range shelves {
+		var n int64
+		first, last := shelf.span()
+		if _, err := on.One(ctx, query, append([]any{first, last}, args...), &n); err != nil {
+			return 0, err
+		}
+		sum += n
+	}
+	return sum, nil
+}
+
+// score adds a word's part to the score of each entry that holds it.
+func score(ctx context.Context, t store.TextSearch, on *store.SQL, shelves []Shelf, word string, weight float64, scores map[int64]float64) error {
+	var seq int64
+	var fit float64
+	for _, shelf := range shelves {
+		first, last := shelf.span()
+		err := on.Each(ctx, t.Fits, []any{first, last, t.Term(word)}, func(rows *sql.Rows) error {
+			err := rows.Scan(&seq, &fit)
+			scores[seq] += weight * float64(float32(fit)) // the last bits still depend on what was taken out
+			return err
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
