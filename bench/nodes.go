@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"sync/atomic"
 
+	"writ.example/writ/internal/store/packed"
 	"writ.example/writ/internal/writtest/pgserver"
 )
 
@@ -71,13 +72,15 @@ func printUse(database string, nodes int, writes int64) error {
 		return err
 	}
 	defer db.Close()
+	// A read's entry is known by the packed form of its event.
+	const event = `,"event":"read.decided","at":"`
 	const query = `SELECT
 		(SELECT COUNT(*) - 1 FROM pg_stat_activity WHERE backend_type = 'client backend'),
-		(SELECT SUM(pg_total_relation_size(name)) FROM unnest('{actions,action_args,action_terms}'::regclass[]) AS name),
+		(SELECT SUM(pg_total_relation_size(name)) FROM unnest('{actions,action_args,action_terms,action_kinds,action_proposals,touches}'::regclass[]) AS name),
 		SUM(pg_column_size(log)) FILTER (WHERE NOT is_read), AVG(pg_column_size(log)) FILTER (WHERE is_read)
-		FROM log, LATERAL (SELECT position('"read.decided"' IN entry) > 0 AS is_read) AS kind`
+		FROM log, LATERAL (SELECT position($1::bytea IN substring(entry FOR length(idx::text) + 3)) > 2 AS is_read) AS kind`
 	var connections, actionBytes, logBytes, readBytes float64
-	if err := db.QueryRow(query).Scan(&connections, &actionBytes, &logBytes, &readBytes); err != nil {
+	if err := db.QueryRow(query, packed.Pack([]byte(event))[1:]).Scan(&connections, &actionBytes, &logBytes, &readBytes); err != nil {
 		return err
 	}
 	fmt.Printf("\nA write takes %.1f KB, and a read %.1f KB. A node has %.0f connections open.\n",

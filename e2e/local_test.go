@@ -307,7 +307,7 @@ func TestNoLocalWriteWithoutAGrant(t *testing.T) {
 	for cmd, want := range map[*exec.Cmd]string{
 		localServer(ClosedURL(t), "key", dangerous):            "ACTION_GATEWAY_REQUIRED",
 		localServer(stranger.URL, "key", dangerous):            "ACTION_GATEWAY_REQUIRED",
-		localServer(misled.URL, misled.Agent.Key, dangerous):   "recorded no grant",
+		localServer(misled.URL, misled.Agent.Key, dangerous, "--wait", "1ms"): "AWAITING_APPROVAL",
 		localServer(denying.URL, denying.Agent.Key, dangerous): string(action.CodeDenied),
 		localServer(stopped.URL, stopped.Agent.Key, dangerous): "KILL_SWITCH_ACTIVE",
 		localServer(open.URL, "cmdr_wrong", dangerous):         string(action.CodeUnauthenticated),
@@ -419,7 +419,7 @@ func TestALostLocalOutcomeIsLookedUp(t *testing.T) {
 	g.Alice.Reach(runID, action.Unknown)
 
 	d = sitAt(t, dir, localServer(g.URL, g.Agent.Key, dangerous))
-	Contains(t, d.call("file", editNotes), "SUCCEEDED", "lookup", "joined")
+	Contains(t, d.call("file", editNotes), "SUCCEEDED", "lookup", "repeats an identical earlier one")
 	Equal(t, "the file", d.file("notes.txt"), "one\r\ntwo, 2\r\nthree")
 	undo(t, g, runID, action.Succeeded)
 	Equal(t, "the file", d.file("notes.txt"), notes)

@@ -11,68 +11,120 @@ import (
 	"writ.example/writ/receipt"
 )
 
-// An Action is one write and all that is known about it. Its JSON form is what
-// the store keeps, so a renamed field needs a migration.
+// An Action is one write and all that is known about it. The store keeps
+// the JSON of its two parts, so a renamed field needs a migration.
 type Action struct {
 	// Seq orders actions by arrival. It is zero until the action is stored.
-	Seq      int64    `json:"-"`
-	RunID    string   `json:"runId"`
-	Tenant   string   `json:"tenant"`
-	Proposer string   `json:"proposer"`
+	Seq    int64
+	RunID  string
+	Tenant string
+	State  State
+	// DueAt is when the gateway must next attend to the action, or zero for never.
+	DueAt Time
+	Proposal
+	Progress
+
+	// Charges come with a fresh decision, and are not stored.
+	Charges []Charge
+	// Reading is a runner's report of the read that the plan rests on. It is not stored.
+	Reading *Report
+	// ReadAt is how long the log was before that read, whoever has made it. It is not stored.
+	ReadAt int64
+	// Stored is the store's own note of what it has written.
+	Stored any
+}
+
+// A Proposal is what was asked for and what was decided. It changes only if the
+// action is decided again before it starts, or if retention removes its content.
+type Proposal struct {
+	Proposer string `json:"proposer"`
+	// ProposerKey is the key that it was proposed with, and Profile the proposer's at that time.
+	ProposerKey string `json:"proposerKey"`
+	Profile
 	Envelope Envelope `json:"envelope"`
 	Digest   string   `json:"digest"`
-	State    State    `json:"state"`
-	// ProposerKey is the key that it was proposed with, and Profile the proposer's at that time.
-	ProposerKey string `json:"proposerKey,omitzero"`
-	Profile
+	// Trace is the W3C traceparent of the request that proposed it, if that had one.
+	Trace string `json:"trace"`
+
+	Sender  Sender  `json:"sender"`
+	Trigger Trigger `json:"trigger"`
+	// Session and Host are where a tool call came from. Host is the name that the MCP host gives itself.
+	Session string `json:"session"`
+	Host    string `json:"host"`
+	// Target is empty for a connector's operation, whose destination says all.
+	Target Target `json:"target"`
+	Call   Call   `json:"call"`
+	// Compensates is set on an action that undoes another.
+	Compensates Compensation `json:"compensates"`
 
 	// PolicySnapshotID is the policy at the proposal. Approvals bind to it, and it never changes.
-	PolicySnapshotID string     `json:"policySnapshotId"`
-	Decision         Decision   `json:"decision"`
-	Approvals        []Approval `json:"approvals,omitempty"`
+	PolicySnapshotID string   `json:"policySnapshotId"`
+	Decision         Decision `json:"decision"`
 	// Wiring is a digest of the connectors and servers when it was held. A grant does not outlast them.
-	Wiring string `json:"wiring,omitzero"`
-	// Charges come with a fresh decision, and are not stored.
-	Charges []Charge `json:"-"`
-	// ExpiresAt is when the action may no longer start. It is set once approval is required.
-	ExpiresAt Time `json:"expiresAt,omitzero"`
-	// WantedUntil, if set, is when its proposer withdraws it, unless it has started.
-	WantedUntil Time `json:"wantedUntil,omitzero"`
-
-	Plan    Plan    `json:"plan,omitzero"`
-	Preview Preview `json:"preview,omitzero"`
-	// Replans counts the times that the plan changed while the action waited.
-	Replans int `json:"replans,omitzero"`
-
-	// Call is set on an action that a runner performs.
-	Call    Call    `json:"call,omitzero"`
-	Attempt Attempt `json:"attempt,omitzero"`
-	Outcome Outcome `json:"outcome,omitzero"`
-	// Receipt points at the log entry that holds the newest receipt.
-	Receipt ReceiptRef `json:"receipt,omitzero"`
-
-	// Compensates is set on an action that undoes another.
-	Compensates Compensation `json:"compensates,omitzero"`
-	// UndoRequests lists the tries to undo this action, oldest first.
-	UndoRequests []UndoRequest `json:"undoRequests,omitempty"`
-	UndoneBy     string        `json:"undoneBy,omitzero"`
-
-	// Trace is the W3C traceparent of the request that proposed it, if that had one.
-	Trace string `json:"trace,omitzero"`
-	// Version counts the times that it has been saved.
-	Version int64 `json:"version"`
-	// History holds the places of its entries in the log.
-	History []int64 `json:"history,omitempty"`
-	// Asked says that it has needed a person.
-	Asked bool `json:"asked,omitzero"`
-	// PrunedAt is when retention removed its arguments and result.
-	PrunedAt Time `json:"prunedAt,omitzero"`
-
-	// DueAt is when the gateway must next attend to the action, or zero for never.
-	DueAt     Time `json:"dueAt,omitzero"`
-	CreatedAt Time `json:"createdAt"`
-	UpdatedAt Time `json:"updatedAt"`
+	Wiring  string  `json:"wiring"`
+	Plan    Plan    `json:"plan"`
+	Preview Preview `json:"preview"`
 }
+
+// Progress is the small part of an action that each step changes.
+type Progress struct {
+	// Version counts the times that the action has been saved.
+	Version   int64 `json:"version"`
+	CreatedAt Time  `json:"createdAt"`
+	UpdatedAt Time  `json:"updatedAt"`
+	// History holds the places of its entries in the log.
+	History []int64 `json:"history"`
+
+	// Asked says that it has needed a person.
+	Asked     bool       `json:"asked"`
+	Approvals []Approval `json:"approvals"`
+	// ExpiresAt is when the action may no longer start. It is set once approval is required.
+	ExpiresAt Time `json:"expiresAt"`
+	// WantedUntil, if set, is when its proposer withdraws it, unless it has started.
+	WantedUntil Time `json:"wantedUntil"`
+	// Replans counts the times that the plan changed while the action waited.
+	Replans int `json:"replans"`
+
+	// Askers are the sessions that have called for it, for as long as one of them may not know its outcome.
+	Askers  []Asker `json:"askers"`
+	Lock    Lock    `json:"lock"`
+	Attempt Attempt `json:"attempt"`
+	Round   Round   `json:"round"`
+	Lookup  Lookup  `json:"lookup"`
+	Outcome Outcome `json:"outcome"`
+	// Receipt points at the log entry that holds the newest receipt.
+	Receipt ReceiptRef `json:"receipt"`
+
+	// UndoRequests lists the tries to undo this action, oldest first.
+	UndoRequests []UndoRequest `json:"undoRequests"`
+	UndoneBy     string        `json:"undoneBy"`
+	// PrunedAt is when retention removed its arguments and result.
+	PrunedAt Time `json:"prunedAt"`
+}
+
+// A Sender is who makes an action's attempt.
+type Sender string
+
+const (
+	// ByGateway is the gateway, through a connector.
+	ByGateway Sender = "gateway"
+	// ByRelay is the gateway's own relay, on a host's connection to a hosted server. It claims and reports as a runner does.
+	ByRelay Sender = "relay"
+	// ByRunner is a program outside the gateway. The outcome is its word, and only it can look up or undo the write.
+	ByRunner Sender = "runner"
+)
+
+// A Trigger is what starts an action that may run.
+type Trigger string
+
+const (
+	// OnSchedule starts as soon as it may.
+	OnSchedule Trigger = "scheduler"
+	// OnCall starts only while a tool call waits for it.
+	OnCall Trigger = "call"
+	// OnPoll is an undo that starts when a runner of its target asks for work.
+	OnPoll Trigger = "poll"
+)
 
 // A Profile is what rules know of a principal, beside its name.
 type Profile struct {
@@ -88,6 +140,7 @@ func (a *Action) Clone() *Action {
 	}
 	clone := *a
 	clone.Approvals, clone.History, clone.UndoRequests = slices.Clone(a.Approvals), slices.Clip(a.History), slices.Clip(a.UndoRequests)
+	clone.Askers = slices.Clone(a.Askers)
 	return &clone
 }
 
@@ -101,7 +154,7 @@ func (a *Action) IsCompensation() bool { return a.Compensates.RunID != "" }
 
 // Prune removes all that holds or may quote the arguments and the result. Their digests stay.
 func (a *Action) Prune(now Time) {
-	a.PrunedAt, a.Envelope.Args, a.Call.Reading = now, nil, nil
+	a.PrunedAt, a.Envelope.Args, a.Reading = now, nil, nil
 	a.Plan, a.Preview = Plan{ReadOnly: a.Plan.ReadOnly}, Preview{}
 	a.Outcome.Result, a.Outcome.Undo, a.Outcome.Reason = nil, nil, ""
 	if a.Decision.Effect == Deny || a.Decision.Observed == Deny {
@@ -114,14 +167,21 @@ func (a *Action) Prune(now Time) {
 
 // A Plan is what an envelope resolved to under the configuration of the moment.
 type Plan struct {
-	// Target says exactly where the write goes, and how to look it up and undo it.
+	// Spec says exactly what is sent where, and how to look it up and undo it.
 	// Only its connector reads it. It may hold secrets, so it is never shown.
-	Target jsontext.Value `json:"target,omitzero"`
+	Spec jsontext.Value `json:"spec,omitzero"`
 	// Where and Credentials are the connector's too, but a change in them needs no fresh approval.
 	Where       string `json:"where,omitzero"`
 	Credentials string `json:"credentials,omitzero"`
 	// ReadOnly says that the call changes nothing.
 	ReadOnly bool `json:"readOnly,omitzero"`
+	// Repeatable says that a second run does no harm.
+	Repeatable bool `json:"repeatable,omitzero"`
+	// Change is set if a recipe has read the value that the write would replace.
+	Change Change `json:"change,omitzero"`
+	// Rehearsal is the digest of the [Rehearsal] that the runner must keep to.
+	Rehearsal string `json:"rehearsal,omitzero"`
+
 	// Timeout is how long the attempt may take, or for a runner, how long it may be silent.
 	Timeout Duration `json:"timeout"`
 	// Settle is how long a write may still land after its sender has stopped.
@@ -143,9 +203,15 @@ type Preview struct {
 // An Attempt is the one time that a write is sent.
 type Attempt struct {
 	StartedAt Time `json:"startedAt"`
-	// Node is the gateway that began it, and Sender tells that one call from every other.
-	Node   string `json:"node,omitzero"`
-	Sender string `json:"sender,omitzero"`
+	// Node is the gateway that began it, and Nonce tells that one commit from every other.
+	Node  string `json:"node,omitzero"`
+	Nonce string `json:"nonce,omitzero"`
+	// Call is the tool call that began it, if one did.
+	Call string `json:"call,omitzero"`
+	// Claim is the secret of the runner that makes it. It is dropped once the runner has reported.
+	Claim string `json:"claim,omitzero"`
+	// Follows is the write that was last sent to the same record.
+	Follows string `json:"follows,omitzero"`
 	// Restored says that a restored backup does not tell whether it was made.
 	Restored bool `json:"restored,omitzero"`
 	// Deadline is when the sender gives up.
@@ -154,6 +220,16 @@ type Attempt struct {
 	StoppedAt Time `json:"stoppedAt,omitzero"`
 	Lookups   int  `json:"lookups,omitzero"`
 }
+
+// A Lookup is the offer to a runner to look an attempt up. Claim and At say who took the newest, and when.
+type Lookup struct {
+	Wanted bool   `json:"wanted"`
+	Claim  string `json:"claim"`
+	At     Time   `json:"at"`
+}
+
+// WasSent reports whether the action's attempt has begun.
+func (a *Action) WasSent() bool { return a.Attempt.StartedAt != 0 }
 
 // AbsenceProvenAt returns the time after which a lookup that finds nothing
 // proves that the write failed. ok is false while the sender may still send.

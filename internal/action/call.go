@@ -1,6 +1,8 @@
 package action
 
 import (
+	"cmp"
+	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -16,102 +18,68 @@ const (
 	PromptGet    = "mcp.prompt.get"
 )
 
-// ServerScheme starts the destination of an MCP server.
-const ServerScheme = "mcp://"
-
-// A Server is an MCP server: its name, and what it points at.
-type Server struct {
-	Name string `json:"name"`
-	// ID is a digest of the name and the URL, or the command, arguments and directory.
-	ID string `json:"id"`
-	// Roots is a digest of the roots that its host has given it, if any.
-	Roots string `json:"roots,omitzero"`
-	// Where says the same for a person, without secrets.
-	Where string `json:"where"`
-	// Product is what the server calls itself. It selects the shipped recipes.
-	Product string `json:"product,omitzero"`
-}
-
-// Check checks the server's form.
-func (s Server) Check(check *Checker) {
-	check.Length("server.name", s.Name, 1, 128)
-	check.Digest("server.id", s.ID)
-	check.Length("server.roots", s.Roots, 0, 64)
-	check.Length("server.product", s.Product, 0, 128)
-	check.Length("server.where", s.Where, 1, 2000)
-}
-
-// A Call is what an action has more if it came as a tool call, with no key. If it has a
-// Server, the relay runs it: it claims the one attempt under a lease, and reports the outcome.
+// A Call holds the fields that only a tool call has.
 type Call struct {
-	Server Server `json:"server"`
-	// Definition is the digest of the tool's definition.
-	Definition string `json:"definition,omitzero"`
-	// Wrapped is true if the runner is outside the gateway, so that the outcome is its word.
-	Wrapped bool `json:"wrapped,omitzero"`
-	// Fingerprint is the same for identical calls. It is empty for an undo.
-	Fingerprint string `json:"fingerprint,omitzero"`
-	// Claim is the secret of the runner that has the attempt. It is dropped once the runner has reported.
-	Claim string `json:"claim,omitzero"`
-	// Delivered says that the outcome has reached a host, so that an identical call is a new one.
-	Delivered bool `json:"delivered,omitzero"`
+	// Fingerprint is the same for identical calls: those of one principal, server name, tool and arguments.
+	Fingerprint string `json:"fingerprint"`
+	// Definition is the digest of a pinned tool's definition.
+	Definition string `json:"definition"`
+	Paths      Paths  `json:"paths"`
+	// Reads is the local runtime's word that the call changes nothing.
+	Reads bool `json:"reads"`
+	// Doubles lists the identical writes that it follows in spite of a warning.
+	Doubles []string `json:"doubles"`
+}
 
+// Fingerprint returns that of a call.
+func Fingerprint(tenant, principal string, e *Envelope) (string, error) {
+	args, err := receipt.Digest(e.Args)
+	return Sum(tenant, principal, e.EffectType, e.Destination, e.Tool, args)[:40], err
+}
+
+// A Round is where a call stands whose server asks for more input.
+type Round struct {
 	// AwaitsInput is the digest of the request state of an input_required result that has not been answered.
-	AwaitsInput string `json:"awaitsInput,omitzero"`
+	AwaitsInput string `json:"awaitsInput"`
 	// Answer is the digest of the input that the newest round carried.
-	Answer string `json:"answer,omitzero"`
-
-	// Reading is the runner's report of a read that the recipe asks for before the attempt. It is not stored.
-	Reading *Report `json:"-"`
-
-	// LookupWanted offers a lookup to a runner, and LookupClaim and LookupAt say who took the newest, and when.
-	LookupWanted bool   `json:"lookupWanted,omitzero"`
-	LookupClaim  string `json:"lookupClaim,omitzero"`
-	LookupAt     Time   `json:"lookupAt,omitzero"`
+	Answer string `json:"answer"`
 }
 
-// IsRelayed reports whether a runner makes the action's attempt.
-func (a *Action) IsRelayed() bool { return a.Call.Server.ID != "" }
+// WaitsForRunner reports whether the action may run, and will once a call or a runner comes for it.
+func (a *Action) WaitsForRunner() bool { return a.State == Admitted && a.Trigger != OnSchedule }
 
-// StartsOnCall reports whether the action starts only when a runner asks for it.
-func (a *Action) StartsOnCall() bool { return a.IsRelayed() || a.Call.Fingerprint != "" }
-
-// WaitsForRunner reports whether the action may run, and will once a runner asks.
-func (a *Action) WaitsForRunner() bool { return a.State == Admitted && a.StartsOnCall() }
-
-// HasErrand reports whether a runner that polls would be given work on the action.
-func (a *Action) HasErrand() bool {
-	return a.Call.LookupWanted || a.WaitsForRunner() && a.IsCompensation()
-}
-
-// RunnerKey is the same for a runner and for the actions whose errands it may take.
-func (s Server) RunnerKey() string { return s.ID + s.Roots }
-
-// JoinWindow is how long an outcome that has reached no host is kept for an identical call.
-const JoinWindow = 10 * Minute
-
-// Joinable reports whether an identical call is still this action.
-func (a *Action) Joinable(now Time) bool {
-	return !a.State.Settled() || !a.Call.Delivered && now < a.UpdatedAt.Add(JoinWindow)
-}
-
-// A CallRequest asks the gateway about one relayed call. It has no idempotency key.
+// A CallRequest asks the gateway about one tool call. It has no idempotency key.
 type CallRequest struct {
-	// Server is set for a server's tool. Destination is set in its place for a connector's operation, which the gateway runs.
-	Server      Server         `json:"server,omitzero"`
+	// Target is set if the relay makes the call. Destination is set in its place for a connector's operation, which the gateway runs.
+	Target      Target         `json:"target,omitzero"`
 	Destination string         `json:"destination,omitzero"`
 	EffectType  string         `json:"effectType"`
 	Tool        string         `json:"tool"`
-	Definition  string         `json:"definition,omitzero"`
 	Args        jsontext.Value `json:"args"`
-	// Host is the name that the MCP host gives itself.
-	Host string `json:"host"`
+	// Definition, Paths and Reads are those of a [Call].
+	Definition string `json:"definition,omitzero"`
+	Paths      Paths  `json:"paths,omitzero"`
+	Reads      bool   `json:"reads,omitzero"`
+
+	Session string `json:"session"`
+	Host    string `json:"host"`
+	// ID is the same for every request about one call of the host's, and Wait is how much longer that call waits.
+	ID   string   `json:"id"`
+	Wait Duration `json:"wait,omitzero"`
 	// Claim is a secret that the runner makes up. With the same one, the request can be repeated.
 	Claim string `json:"claim"`
 	// RunID names the action that this call has been waiting for, if it has.
 	RunID string `json:"runId,omitzero"`
-	// Reading reports the read that an earlier ruling asked for.
+	// Twin names the action of an identical call that was open in the session when this one came.
+	Twin string `json:"twin,omitzero"`
+	// Previous is what the session's last identical call was told, in case the gateway has not heard.
+	Previous *Delivery `json:"previous,omitzero"`
+	// Unchecked says that the server has not been asked about the tool. The call can then get an outcome, and start nothing.
+	Unchecked bool `json:"unchecked,omitzero"`
+
+	// Reading and Finding report reads that rulings have asked for: of what the call would replace, and of an earlier write.
 	Reading *Report `json:"reading,omitzero"`
+	Finding *Report `json:"finding,omitzero"`
 	// Answer and RequestState are digests, if the call answers an input_required result.
 	Answer       string `json:"answer,omitzero"`
 	RequestState string `json:"requestState,omitzero"`
@@ -119,28 +87,42 @@ type CallRequest struct {
 	UpdatesTask bool `json:"updatesTask,omitzero"`
 }
 
-// Validate checks what the request has beside an envelope.
+// Validate checks what the request has beside an envelope and a target.
 func (r *CallRequest) Validate() error {
 	var check Checker
-	check.That("server", r.Destination == "" || r.Server == Server{}, "cannot go with a destination")
-	check.That("destination", !strings.HasPrefix(r.Destination, ServerScheme), "must be a connector's; an MCP server is named by server")
+	check.That("target", r.Destination == "" || r.Target.ID == "", "cannot go with a destination")
+	check.That("destination", !strings.HasPrefix(r.Destination, ServerScheme), "must be a connector's; an MCP server is named by target")
 	check.That("effectType", r.Destination != "" || r.EffectType == ToolCall || r.EffectType == ResourceRead || r.EffectType == PromptGet, "is not one that the relay makes")
 	check.That("updatesTask", r.Destination == "" || !r.UpdatesTask, "cannot go with a destination")
+	check.That("paths", r.Paths == NoPaths || r.Paths == AbsolutePaths || r.Paths == RelativePaths, "must be absolute or relative")
+	check.That("wait", r.Wait >= 0 && r.Wait <= 365*24*Hour, "must be from 0 to a year")
+	check.Identifier("session", r.Session, 1, 128)
+	check.Identifier("id", r.ID, 1, 64)
 	check.Identifier("claim", r.Claim, 16, 128)
 	check.Identifier("runId", r.RunID, 0, 128)
+	check.Identifier("twin", r.Twin, 0, 128)
 	check.Identifier("definition", r.Definition, 0, 64)
 	check.Identifier("answer", r.Answer, 0, 64)
 	check.Identifier("requestState", r.RequestState, 0, 64)
-	if r.Reading != nil && check.Err() == nil {
-		return invalid.Under(r.Reading.Validate(), "reading")
+	faults := []error{check.Err()}
+	if r.Previous != nil {
+		faults = append(faults, invalid.Under(r.Previous.Validate(), "previous"))
 	}
-	return check.Err()
+	if r.Reading != nil {
+		faults = append(faults, invalid.Under(r.Reading.Validate(), "reading"))
+	}
+	if r.Finding != nil {
+		faults = append(faults, invalid.Under(r.Finding.Validate(), "finding"))
+	}
+	return cmp.Or(faults...)
 }
 
 // A Ruling answers a [CallRequest].
 type Ruling struct {
 	// Read asks the runner to make a read, and to ask again with its report. Nothing has been decided.
+	// If it has a RunID, the report is a finding.
 	Read *Errand `json:"read,omitzero"`
+
 	// Proceed tells the runner to make the call. With a RunID it has the claim, and must report.
 	Proceed bool   `json:"proceed,omitzero"`
 	RunID   string `json:"runId,omitzero"`
@@ -150,67 +132,40 @@ type Ruling struct {
 	Lease Duration `json:"lease,omitzero"`
 	// Approved says that the claim rests on a person's approval, and not on policy alone.
 	Approved bool `json:"approved,omitzero"`
-	// Rehearsal is the digest of the [Rehearsal] that was granted, if the plan has one.
+	// Rehearsal is that of the [Plan].
 	Rehearsal string `json:"rehearsal,omitzero"`
 
-	// Joined says that the call repeats an earlier one. The rest says where that, or this one, stands.
-	Joined    bool           `json:"joined,omitzero"`
-	State     State          `json:"state,omitzero"`
-	Reason    string         `json:"reason,omitzero"`
-	ExpiresAt Time           `json:"expiresAt,omitzero"`
-	Basis     receipt.Basis  `json:"basis,omitzero"`
-	Result    jsontext.Value `json:"result,omitzero"`
-	Error     *Error         `json:"error,omitzero"`
+	// Repeat says that the action is another call's.
+	Repeat bool `json:"repeat,omitzero"`
+	// Stale says why a success may no longer hold, or where else a write without an outcome was sent.
+	Stale string `json:"stale,omitzero"`
+	// Repeatable is that of the [Plan]. The rest says where the action stands.
+	Repeatable bool           `json:"repeatable,omitzero"`
+	State      State          `json:"state,omitzero"`
+	Reason     string         `json:"reason,omitzero"`
+	SentAt     Time           `json:"sentAt,omitzero"`
+	ExpiresAt  Time           `json:"expiresAt,omitzero"`
+	Basis      receipt.Basis  `json:"basis,omitzero"`
+	Result     jsontext.Value `json:"result,omitzero"`
+	Error      *Error         `json:"error,omitzero"`
 }
 
-// What a runner can report.
-const (
-	// ReportRunning renews the lease.
-	ReportRunning = "running"
-	// ReportResult carries the server's result, which may be an isError one.
-	ReportResult = "result"
-	// ReportError carries the server's JSON-RPC error.
-	ReportError = "error"
-	// ReportInputRequired carries the digest of the request state.
-	ReportInputRequired = "input_required"
-	ReportNotSent       = "not_sent"
-	ReportUnknown       = "unknown"
-)
-
-// A Report is a runner's word on a call that it claimed.
-type Report struct {
-	Claim string `json:"claim"`
-	// NextClaim is the secret for an errand that the gateway gives in answer.
-	NextClaim    string         `json:"nextClaim,omitzero"`
-	Outcome      string         `json:"outcome"`
-	Result       jsontext.Value `json:"result,omitzero"`
-	Message      string         `json:"message,omitzero"`
-	RequestState string         `json:"requestState,omitzero"`
+// A Delivery says what a call has been told of its action.
+type Delivery struct {
+	RunID   string `json:"runId"`
+	Session string `json:"session"`
+	Call    string `json:"call"`
+	Told    Told   `json:"told,omitzero"`
+	// Open says that the call still waits. It answers a ping.
+	Open bool `json:"open,omitzero"`
 }
 
-// Validate checks the report's form.
-func (r *Report) Validate() error {
+// Validate checks the delivery's form.
+func (d *Delivery) Validate() error {
 	var check Checker
-	check.Identifier("claim", r.Claim, 16, 128)
-	check.Identifier("nextClaim", r.NextClaim, 0, 128)
-	check.Length("message", r.Message, 0, MaxReasonLength)
-	switch r.Outcome {
-	case ReportResult, ReportError:
-		check.Object("result", &r.Result)
-	case ReportInputRequired:
-		check.Digest("requestState", r.RequestState)
-	default:
-		check.That("outcome", r.Outcome == ReportRunning || r.Outcome == ReportNotSent || r.Outcome == ReportUnknown, "is not one that a runner reports")
-	}
+	check.Identifier("runId", d.RunID, 1, 128)
+	check.Identifier("session", d.Session, 1, 128)
+	check.Identifier("call", d.Call, 1, 64)
+	check.That("told", slices.Contains([]Told{ToldNothing, ToldToReturn, ToldLate, ToldOutcome, ToldNotToRepeat}, d.Told), "is not one that a relay reports")
 	return check.Err()
-}
-
-// An Errand is a tool call that the gateway asks a runner to make and report: a lookup, or an approved undo.
-type Errand struct {
-	RunID string         `json:"runId,omitzero"`
-	Tool  string         `json:"tool"`
-	Args  jsontext.Value `json:"args"`
-	Lease Duration       `json:"lease"`
-	// IsLookup is true if the call only reads.
-	IsLookup bool `json:"isLookup,omitzero"`
 }

@@ -37,9 +37,11 @@ const UndoToolSuffix = ".undo"
 
 // NewCompensation returns the next action that would undo forward. Its arguments are the patch.
 func NewCompensation(forward *Action, undo Undo) (*Action, error) {
-	a := &Action{Tenant: forward.Tenant, Envelope: forward.Envelope}
-	if forward.Call.Wrapped {
-		a.Call = Call{Server: forward.Call.Server, Wrapped: true}
+	a := &Action{Tenant: forward.Tenant, Proposal: Proposal{
+		Envelope: forward.Envelope, Sender: ByGateway, Trigger: OnSchedule, Target: forward.Target, Call: Call{Paths: forward.Call.Paths},
+	}}
+	if forward.Sender == ByRunner {
+		a.Sender, a.Trigger = ByRunner, OnPoll
 	}
 	a.Envelope.Tool += UndoToolSuffix
 	a.Envelope.EffectType = undo.EffectType

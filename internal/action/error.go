@@ -68,6 +68,7 @@ const (
 	CodeChangeNotFound       Code = "TOOL_CHANGE_NOT_FOUND"
 	CodeServerNotFound       Code = "SERVER_NOT_FOUND"
 	CodeServerUnavailable    Code = "SERVER_UNAVAILABLE"
+	CodeAccountNotFound      Code = "ACCOUNT_NOT_FOUND"
 	CodeNotClaimed           Code = "CLAIM_NOT_HELD"
 	CodeOriginForbidden      Code = "ORIGIN_FORBIDDEN"
 	CodeGrantNotFound        Code = "GRANT_NOT_FOUND"
@@ -97,6 +98,7 @@ const (
 	CodeKillSwitch    Code = "KILL_SWITCH_ACTIVE"
 	CodeExpired       Code = "ACTION_EXPIRED"
 	CodeRejected      Code = "ACTION_REJECTED"
+	CodeWithdrawn     Code = "ACTION_WITHDRAWN"
 	CodeNotSent       Code = "NOT_SENT"
 	CodeTargetRefused Code = "ADAPTER_HTTP_ERROR"
 	// CodeToolError is an isError result, and CodeServerError a JSON-RPC error. The action's result holds it.
@@ -109,4 +111,6 @@ const (
 	CodeNotApplied     Code = "CONFIRMED_NOT_APPLIED"
 	CodeResolvedFailed Code = "RESOLVED_NOT_APPLIED"
 	CodeOutcomeUnknown Code = "OUTCOME_UNKNOWN"
+	// CodeAlreadyDone answers a call that repeats a write whose result can no longer stand for it.
+	CodeAlreadyDone Code = "ALREADY_DONE"
 )

@@ -21,6 +21,8 @@ type Grant struct {
 	Proposer    string   `json:"proposer"`
 	Tool        string   `json:"tool"`
 	Destination string   `json:"destination"`
+	// Target is that of the approved call.
+	Target Target `json:"target,omitzero"`
 	// Kind and SameDigest are [Action.Kind] and [Action.DigestOfArgs] of the approved call.
 	Kind       string `json:"kind"`
 	SameDigest string `json:"sameDigest"`
@@ -59,8 +61,18 @@ func (a *Action) Grantable() bool {
 // Kind is the same for calls of one tool by one proposer that the same rules hold.
 func (a *Action) Kind() string {
 	demand, _ := DigestOf([]any{a.Decision.quorums(), a.Decision.Signed}) // these always encode
-	e, server := &a.Envelope, &a.Call.Server
-	return Sum(a.Tenant, a.Proposer, e.EffectType, e.Destination, e.Tool, server.ID, server.Roots, a.Call.Definition, a.Wiring, demand)
+	e := &a.Envelope
+	return Sum(a.Tenant, a.Proposer, e.EffectType, e.Destination, e.Tool, a.Call.Definition, a.Wiring, demand)
+}
+
+// Fits reports whether an action is of the grant's kind, and for the target that its giver was shown.
+func (g *Grant) Fits(a *Action) bool {
+	// A call that names its files in full may still name another project's.
+	paths := NoPaths
+	if a.Call.Paths == RelativePaths {
+		paths = RelativePaths
+	}
+	return a.Grantable() && g.Kind == a.Kind() && g.Target.Same(a.Target, paths)
 }
 
 // DigestOfArgs returns a digest of the named arguments. It takes in those that differ from a name

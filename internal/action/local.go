@@ -1,22 +1,21 @@
 package action
 
-import "github.com/go-json-experiment/json/jsontext"
-
-// LocalProduct is the product of the local runtime. It says itself what each of its writes would do.
-const LocalProduct = "writ-local-runtime"
-
-// The tools of the local runtime that only the gateway calls, as errands. No host sees them.
-const (
-	// LocalRehearse takes a [RehearsalRequest], and gives a [Rehearsal]. Its result, also an error, has [LocalReads].
-	LocalRehearse = "local_rehearse"
-	// LocalCompare takes a rehearsal's files, and says whether they are as before or after the write.
-	LocalCompare = "local_compare"
-	// LocalRestore takes the same, and the directories that the write made. It undoes the write.
-	LocalRestore = "local_restore"
+import (
+	"github.com/go-json-experiment/json/jsontext"
 )
 
-// LocalReads is the key in a rehearsal's _meta that lists the files whose content the call or its rehearsal may show, in the order of use.
-const LocalReads = "reads"
+// LocalName is the name under which rules know the local runtime. It says itself what each of its writes would do.
+const LocalName = "local"
+
+// The errands of the local runtime.
+const (
+	// LocalRehearse takes a [RehearsalRequest], and gives a [Rehearsed].
+	LocalRehearse = "rehearse"
+	// LocalCompare takes [LocalFiles], and gives a [Comparison].
+	LocalCompare = "compare"
+	// LocalRestore takes the same, and undoes the write.
+	LocalRestore = "restore"
+)
 
 // LocalRead is the tool that rules see for a read of one file.
 const LocalRead = "workspace_read"
@@ -27,6 +26,15 @@ type RehearsalRequest struct {
 	Args jsontext.Value `json:"args"`
 }
 
+// Rehearsed is what came of a rehearsal.
+type Rehearsed struct {
+	// Rehearsal is a [Rehearsal]. If the call cannot be made, Refusal says why instead.
+	Rehearsal jsontext.Value `json:"rehearsal,omitzero"`
+	Refusal   string         `json:"refusal,omitzero"`
+	// Reads lists the files whose content the call or its rehearsal may show, in the order of use.
+	Reads jsontext.Value `json:"reads,omitzero"`
+}
+
 // A Rehearsal is what a call would do. A plan stores it, so a renamed field needs a migration.
 type Rehearsal struct {
 	Summary  string   `json:"summary"`
@@ -35,4 +43,16 @@ type Rehearsal struct {
 	UndoDiff string   `json:"undoDiff,omitzero"`
 	// Files is the runtime's own record of the files that would change, if any would.
 	Files jsontext.Value `json:"files,omitzero"`
+}
+
+// LocalFiles are a rehearsal's files, and the directories that the write has made for them.
+type LocalFiles struct {
+	Files    jsontext.Value `json:"files"`
+	MadeDirs []string       `json:"madeDirs"`
+}
+
+// A Comparison says whether files are as they were before a write, and as it left them.
+type Comparison struct {
+	Before bool `json:"before"`
+	After  bool `json:"after"`
 }

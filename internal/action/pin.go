@@ -25,8 +25,8 @@ func (d *Definitions) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
 	return jsonlist.DecodeUpTo(MaxTools+1, dec, (*[]jsontext.Value)(d))
 }
 
-// A Standing is the gateway's word on one tool of a [Listing].
-type Standing struct {
+// A Verdict is the gateway's word on one tool of a [Listing].
+type Verdict struct {
 	Digest   string `json:"digest"`
 	Withheld bool   `json:"withheld,omitzero"`
 	ReadOnly bool   `json:"readOnly,omitzero"`

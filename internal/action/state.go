@@ -40,9 +40,9 @@ var nextStates = map[State][]State{
 
 // Move puts the action in the next state, or refuses if no transition leads there.
 func (a *Action) Move(next State, now Time) error {
-	neverSent := next == Succeeded && a.Attempt.StartedAt == 0
+	neverSent := next == Succeeded && !a.WasSent()
 	// What waited when a backup was made may have run since.
-	restored := a.Attempt.Restored && next == Unknown && (a.State == AwaitingApproval || a.State == Admitted)
+	restored := a.Attempt.Restored && next == Unknown && a.State.Waits()
 	if neverSent || !restored && !slices.Contains(nextStates[a.State], next) {
 		return fmt.Errorf("action %s cannot go from %s to %s", a.RunID, a.State, next)
 	}
@@ -55,3 +55,9 @@ func (s State) Settled() bool { return s == Succeeded || s == Failed }
 
 // NeedsPerson reports whether the action waits for someone to approve or resolve it.
 func (s State) NeedsPerson() bool { return s == AwaitingApproval || s == Escalated }
+
+// Waits reports whether the action has yet to start.
+func (s State) Waits() bool { return s == AwaitingApproval || s == Admitted }
+
+// InDoubt reports whether the write was sent, and its reply lost.
+func (s State) InDoubt() bool { return s == Unknown || s == Escalated }

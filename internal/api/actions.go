@@ -9,6 +9,7 @@ import (
 
 	"writ.example/writ/internal/action"
 	"writ.example/writ/internal/api/wire"
+	"writ.example/writ/internal/gateway"
 	"writ.example/writ/internal/x/invalid"
 )
 
@@ -34,7 +35,7 @@ func (a *API) propose(r *request) (int, any, error) {
 	if err := r.decode(&envelope); err != nil {
 		return 0, nil, err
 	}
-	proposed, replay, err := a.gateway.Propose(r.Context(), r.caller, envelope, r.wait)
+	proposed, replay, err := a.gateway.Propose(r.Context(), r.caller, envelope, gateway.Guard{}, r.wait)
 	if err != nil {
 		return 0, nil, err
 	}
@@ -144,7 +145,7 @@ func (a *API) compensate(r *request) (int, any, error) {
 	if err := r.decode(&body); err != nil {
 		return 0, nil, err
 	}
-	undo, replayed, err := a.gateway.Compensate(r.Context(), r.caller, r.runID(), body, r.Header.Get("Idempotency-Key"))
+	undo, replayed, err := a.gateway.Compensate(r.Context(), r.caller, r.runID(), body, r.Header.Get("Idempotency-Key"), gateway.Guard{})
 	if undo, err = a.await(r, undo, err); err != nil {
 		return 0, nil, err
 	}
@@ -173,8 +174,8 @@ func (a *API) evidence(r *request) (int, any, error) {
 
 func (a *API) catalog(r *request) (int, any, error) {
 	if r.URL.Query().Get("servers") == "false" {
-		return http.StatusOK, wire.Catalog{Operations: a.gateway.Operations()}, nil
+		return http.StatusOK, wire.Catalog{Operations: a.config().Connectors.Operations()}, nil
 	}
-	operations, err := a.gateway.Catalog(r.Context(), r.caller)
+	operations, err := a.hosting.Catalog(r.Context(), r.caller)
 	return http.StatusOK, wire.Catalog{Operations: operations}, err
 }

@@ -8,15 +8,19 @@ import (
 	"strings"
 
 	"writ.example/writ/internal/action"
+	"writ.example/writ/internal/config"
 	"writ.example/writ/internal/gateway"
 	"writ.example/writ/internal/gateway/limit"
 	"writ.example/writ/internal/identity"
 	"writ.example/writ/internal/identity/sso"
+	"writ.example/writ/internal/mcp/hosting"
 )
 
 // An API is the handler for every route.
 type API struct {
 	gateway *gateway.Gateway
+	hosting *hosting.Servers
+	config  func() *config.Config
 	auth    *identity.Authenticator
 	log     *slog.Logger
 	mux     router
@@ -36,8 +40,8 @@ func (m *router) HandleFunc(pattern string, handle http.HandlerFunc) {
 }
 
 // New returns the routes of a gateway.
-func New(g *gateway.Gateway, auth *identity.Authenticator, log *slog.Logger) *API {
-	a := &API{gateway: g, auth: auth, log: log}
+func New(g *gateway.Gateway, servers *hosting.Servers, current func() *config.Config, auth *identity.Authenticator, log *slog.Logger) *API {
+	a := &API{gateway: g, hosting: servers, config: current, auth: auth, log: log}
 
 	a.route("POST /v1/actions", identity.ScopePropose, a.propose)
 	a.route("POST /v1/actions/{$}", identity.ScopePropose, a.propose)
@@ -62,11 +66,12 @@ func New(g *gateway.Gateway, auth *identity.Authenticator, log *slog.Logger) *AP
 
 	a.route("GET /v1/servers", identity.ScopeRead, a.servers)
 	a.route("POST /v1/servers/accept", identity.ScopeApprove, a.acceptTool)
+	a.route("POST /v1/servers/link", identity.ScopeApprove, a.linkAccount)
 	a.route("POST /v1/relay/tools", identity.ScopePropose, a.pin)
 	a.route("POST /v1/relay/calls", identity.ScopePropose, a.call)
 	a.route("POST /v1/relay/calls/{runId}/await", identity.ScopePropose, a.awaitCall)
 	a.route("POST /v1/relay/calls/{runId}/report", identity.ScopePropose, a.report)
-	a.route("POST /v1/relay/calls/{runId}/delivery", identity.ScopePropose, a.deliver)
+	a.route("POST /v1/relay/deliveries", identity.ScopePropose, a.deliver)
 	a.route("POST /v1/relay/poll", identity.ScopePropose, a.poll)
 
 	a.mcpRoute("POST /mcp", a.ownTools())

@@ -45,7 +45,7 @@ func credentialOf(r *http.Request) string {
 // challenge tells a caller who was refused how to authenticate.
 func (a *API) challenge(w http.ResponseWriter, r *http.Request) {
 	challenge := `Bearer realm="writ"`
-	if settings := a.gateway.Config().OIDC; settings != nil {
+	if settings := a.config().OIDC; settings != nil {
 		if challenge += ", " + settings.Challenge(r.URL.EscapedPath()); credentialOf(r) != "" {
 			challenge += `, error="invalid_token"`
 		}

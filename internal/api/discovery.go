@@ -74,7 +74,7 @@ func (a *API) discover(r *request) (int, any, error) {
 	began := time.Now()
 	label := cmp.Or(asked.Label, fmt.Sprint("mcp-", began.UnixMilli()))
 	spec, transport, where := asked.spec()
-	found, err := a.gateway.Discover(r.Context(), r.caller, label, spec)
+	found, err := a.hosting.Discover(r.Context(), r.caller, label, spec)
 	if err != nil {
 		return unreachable(err, label, began)
 	}
@@ -110,7 +110,7 @@ func (a *API) connect(r *request) (int, any, error) {
 	}
 	began := time.Now()
 	spec, transport, _ := asked.spec()
-	found, err := a.gateway.Connect(r.Context(), r.caller, asked.Name, spec)
+	found, err := a.hosting.Connect(r.Context(), r.caller, asked.Name, spec)
 	if err != nil {
 		return unreachable(err, asked.Name, began)
 	}
@@ -122,7 +122,7 @@ func (a *API) connect(r *request) (int, any, error) {
 }
 
 func (a *API) disconnect(r *request) (int, any, error) {
-	return http.StatusNoContent, nil, a.gateway.Disconnect(r.caller, r.PathValue("name"))
+	return http.StatusNoContent, nil, a.hosting.Disconnect(r.caller, r.PathValue("name"))
 }
 
 // describeMCP describes the server at /mcp.
@@ -131,7 +131,7 @@ func describeMCP() fields {
 }
 
 func (a *API) status(r *request) (int, any, error) {
-	hosted, changes, err := a.gateway.Servers(r.Context(), r.caller)
+	hosted, changes, err := a.hosting.List(r.Context(), r.caller)
 	var tools []upstream.Tool
 	for _, contract := range actions.Contracts() {
 		tools = append(tools, upstream.Tool{Name: contract.Name, Description: contract.Description})

@@ -12,6 +12,7 @@ import (
 	"writ.example/writ/internal/api/client"
 	"writ.example/writ/internal/cli/demo/orders"
 	"writ.example/writ/internal/config"
+	"writ.example/writ/internal/connector/kinds"
 	"writ.example/writ/internal/identity"
 	. "writ.example/writ/internal/writtest"
 	"writ.example/writ/internal/writtest/mcptest"
@@ -171,7 +172,7 @@ func TestFaultySettings(t *testing.T) {
 		"limits: {principals: {a: {rates: 5}}}":      "rates",
 		"metrics: {token: short}":                    "metrics.token",
 	} {
-		_, err := config.Parse("writ.yaml", []byte("\n"+text))
+		_, err := config.Parse("writ.yaml", []byte("\n"+text), kinds.All)
 		Fails(t, err, "writ.yaml:2", want)
 	}
 }

@@ -330,15 +330,16 @@ paths:
       security: [{bearer: ["actions:read"]}, {apiKey: ["actions:read"]}]
       responses:
         "200":
-          description: Both lists.
+          description: Both lists, and the accounts with which servers have been wrapped.
           content:
             application/json:
               schema:
                 type: object
-                required: [hosted, changes]
+                required: [hosted, changes, accounts]
                 properties:
                   hosted: {type: array, items: {$ref: "#/components/schemas/Server"}}
                   changes: {type: array, items: {$ref: "#/components/schemas/ToolChange"}}
+                  accounts: {type: array, items: {$ref: "#/components/schemas/Account"}}
         "429": {$ref: "#/components/responses/TryLater"}
         "503": {$ref: "#/components/responses/TryLater"}
         default: {$ref: "#/components/responses/Refusal"}
@@ -365,6 +366,28 @@ paths:
         "429": {$ref: "#/components/responses/TryLater"}
         "503": {$ref: "#/components/responses/TryLater"}
         default: {$ref: "#/components/responses/Refusal"}
+  /v1/servers/link:
+    post:
+      operationId: linkAccount
+      tags: [relay]
+      summary: Say that a wrapped server's changed credentials are for the same account
+      security: [{bearer: ["actions:approve"]}, {apiKey: ["actions:approve"]}]
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [account, sameAs]
+              additionalProperties: false
+              properties:
+                account: {type: string}
+                sameAs: {type: string}
+      responses:
+        "204": {description: Done.}
+        "429": {$ref: "#/components/responses/TryLater"}
+        "503": {$ref: "#/components/responses/TryLater"}
+        default: {$ref: "#/components/responses/Refusal"}
   /v1/relay/tools:
     post:
       operationId: pinTools
@@ -385,14 +408,14 @@ paths:
                 tools: {type: array, maxItems: 10000, items: {type: object}}
       responses:
         "200":
-          description: The standing of each tool, in order.
+          description: The verdict on each tool, in order.
           content:
             application/json:
               schema:
                 type: object
-                required: [standings]
+                required: [verdicts]
                 properties:
-                  standings:
+                  verdicts:
                     type: array
                     items:
                       type: object
@@ -422,9 +445,11 @@ paths:
       tags: [relay]
       summary: Wait until it is worth asking again
       security: [{bearer: ["actions:propose"]}, {apiKey: ["actions:propose"]}]
-      parameters: [{$ref: "#/components/parameters/runId"}, {$ref: "#/components/parameters/wait"}]
+      parameters: [{$ref: "#/components/parameters/runId"}, {$ref: "#/components/parameters/wait"}, {name: call, in: query, schema: {type: string}}]
       responses:
-        "204": {description: Done.}
+        "200":
+          description: Whether the call must show, by a delivery, that it is still open.
+          content: {application/json: {schema: {type: object, required: [pinged], properties: {pinged: {type: boolean}}}}}
         "429": {$ref: "#/components/responses/TryLater"}
         "503": {$ref: "#/components/responses/TryLater"}
         default: {$ref: "#/components/responses/Refusal"}
@@ -443,17 +468,13 @@ paths:
         "429": {$ref: "#/components/responses/TryLater"}
         "503": {$ref: "#/components/responses/TryLater"}
         default: {$ref: "#/components/responses/Refusal"}
-  /v1/relay/calls/{runId}/delivery:
+  /v1/relay/deliveries:
     post:
       operationId: recordDelivery
       tags: [relay]
-      summary: Say whether an outcome has reached a host
+      summary: Say what a call has been told
       security: [{bearer: ["actions:propose"]}, {apiKey: ["actions:propose"]}]
-      parameters: [{$ref: "#/components/parameters/runId"}]
-      requestBody:
-        required: true
-        content:
-          application/json: {schema: {type: object, required: [delivered], additionalProperties: false, properties: {delivered: {type: boolean}}}}
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/Delivery"}}}}
       responses:
         "204": {description: Done.}
         "429": {$ref: "#/components/responses/TryLater"}
@@ -472,10 +493,10 @@ paths:
           application/json:
             schema:
               type: object
-              required: [server, claim]
+              required: [target, claim]
               additionalProperties: false
               properties:
-                server: {$ref: "#/components/schemas/Server"}
+                target: {$ref: "#/components/schemas/Target"}
                 claim: {type: string, minLength: 16, maxLength: 128}
       responses:
         "200":
@@ -1416,6 +1437,10 @@ components:
         expiresAt: {$ref: "#/components/schemas/Time"}
         needs: {type: string, description: "Whose approvals are lacking, in words."}
         grantable: {type: boolean}
+        nobodyWaiting: {type: boolean, description: "It is a tool call that has not run, and whose host has given up or been told to come again."}
+        session: {type: string, description: The session that a tool call came from.}
+        host: {type: string, description: The name that its MCP host gives itself.}
+        account: {type: string, description: The account that a wrapped server acts as.}
         waitsForRunner: {type: boolean, description: "It may run, and will when its tool call is made again."}
         basis: {$ref: "#/components/schemas/Basis"}
         result: {description: The target's answer.}
@@ -1668,6 +1693,7 @@ components:
       type: object
       required: [id, tenantId, approval, proposer, tool, destination, kind, sameDigest, used, expiresAt]
       properties:
+        target: {$ref: "#/components/schemas/Target"}
         id: {type: string}
         tenantId: {type: string}
         approval: {$ref: "#/components/schemas/Approval"}
@@ -1697,9 +1723,43 @@ components:
       properties:
         name: {type: string}
         id: {type: string}
-        roots: {type: string}
         where: {type: string}
+    Target:
+      type: object
+      description: A server, what it points at, and the account that it acts as.
+      required: [name, id, where]
+      properties:
+        name: {type: string}
+        id: {type: string}
+        where: {type: string}
+        workspace: {type: boolean}
         product: {type: string}
+        program: {type: string}
+        dir: {type: string}
+        anchored: {type: boolean}
+        roots: {type: string}
+        account: {type: string}
+        runner: {type: string}
+    Account:
+      type: object
+      required: [id, principal, server, where, firstSeen, sameAs]
+      properties:
+        id: {type: string}
+        principal: {type: string}
+        server: {type: string}
+        where: {type: string}
+        firstSeen: {$ref: "#/components/schemas/Time"}
+        sameAs: {type: string}
+    Delivery:
+      type: object
+      required: [runId, session, call]
+      additionalProperties: false
+      properties:
+        runId: {type: string}
+        session: {type: string}
+        call: {type: string}
+        told: {type: string, enum: [return, late, outcome, warning]}
+        open: {type: boolean}
     ToolChange:
       type: object
       required: [server, tool, digest, withheld, definition, seenAt]
@@ -1713,11 +1773,20 @@ components:
         pinned: {type: object}
     Call:
       type: object
-      description: Has `server` for an MCP server's tool, or `destination` for a connector's operation.
-      required: [effectType, tool, args, host, claim]
+      description: Has `target` for an MCP server's tool, or `destination` for a connector's operation.
+      required: [effectType, tool, args, session, host, id, claim]
       additionalProperties: false
       properties:
-        server: {$ref: "#/components/schemas/Server"}
+        target: {$ref: "#/components/schemas/Target"}
+        paths: {type: string, enum: [absolute, relative]}
+        reads: {type: boolean}
+        session: {type: string}
+        id: {type: string}
+        wait: {type: integer, description: In milliseconds.}
+        twin: {type: string}
+        previous: {$ref: "#/components/schemas/Delivery"}
+        unchecked: {type: boolean}
+        finding: {$ref: "#/components/schemas/Report"}
         destination: {type: string}
         effectType: {type: string}
         tool: {type: string}
@@ -1740,7 +1809,10 @@ components:
         lease: {type: integer, description: In milliseconds.}
         approved: {type: boolean}
         rehearsal: {type: string}
-        joined: {type: boolean}
+        repeat: {type: boolean}
+        stale: {type: string}
+        repeatable: {type: boolean}
+        sentAt: {$ref: "#/components/schemas/Time"}
         state: {$ref: "#/components/schemas/State"}
         reason: {type: string}
         expiresAt: {$ref: "#/components/schemas/Time"}
@@ -1758,6 +1830,8 @@ components:
         result: {type: object}
         message: {type: string}
         requestState: {type: string}
+        runId: {type: string}
+        position: {type: integer}
     Errand:
       type: object
       required: [tool, args, lease]
@@ -1766,6 +1840,7 @@ components:
         tool: {type: string}
         args: {type: object}
         lease: {type: integer}
+        position: {type: integer}
         isLookup: {type: boolean}
     ServerRequest:
       type: object

@@ -23,7 +23,6 @@ import (
 	"writ.example/writ/internal/api"
 	"writ.example/writ/internal/api/wire"
 	"writ.example/writ/internal/cli/demo/orders"
-	"writ.example/writ/internal/config"
 	"writ.example/writ/internal/gateway"
 	"writ.example/writ/internal/identity"
 	"writ.example/writ/internal/identity/keyring"
@@ -164,13 +163,11 @@ func TestEveryRouteIsDescribed(t *testing.T) {
 	// A second set of routes needs a gateway of its own, for its metrics.
 	key, err := g.Home().SigningKey(t.Context(), g.Store)
 	Check(t, err)
-	empty, err := config.Parse("", nil)
-	Check(t, err)
 	log := slog.New(slog.DiscardHandler)
-	other, err := gateway.Start(t.Context(), gateway.Options{Store: g.Store, Signer: key, Config: empty, Log: log})
+	other, err := gateway.Start(t.Context(), gateway.Options{Store: g.Store, Signer: key, Log: log})
 	Check(t, err)
 	defer other.Stop(context.Background())
-	routes := api.New(other, &identity.Authenticator{Keys: keyring.Of(g.Store), Signer: key}, log)
+	routes := api.New(other, g.Servers, nil, &identity.Authenticator{Keys: keyring.Of(g.Store), Signer: key}, log)
 	defer routes.Close(context.Background())
 	routes.ServeOperations(func() bool { return true })
 	routes.ServeMissions(v8.Services{})
@@ -294,17 +291,21 @@ func tourRelay(d *description, g *Gateway) {
 	server := action.Server{Name: "wrapped", ID: action.Sum("server"), Where: "here"}
 	list := func(extra string) string {
 		listing := action.Listing{Server: server, Profile: action.Sum("host"), Tools: []jsontext.Value{[]byte(mcptest.Tool("write", extra))}}
-		return d.do(g.Agent, "POST", "/v1/relay/tools", listing).Text("standings.0.digest")
+		return d.do(g.Agent, "POST", "/v1/relay/tools", listing).Text("verdicts.0.digest")
 	}
-	call := action.CallRequest{Server: server, EffectType: action.ToolCall, Tool: "write", Definition: list(""), Args: []byte("{}"), Host: "test", Claim: claim}
+	target := action.Target{Server: server, Program: server.ID, Account: "first"}
+	call := action.CallRequest{Target: target, Session: "s", ID: "c", EffectType: action.ToolCall, Tool: "write", Definition: list(""), Args: []byte("{}"), Host: "test", Claim: claim}
 	runID := d.do(g.Agent, "POST", "/v1/relay/calls", call).Text("runId")
 	held := g.Agent.Reach(runID, action.AwaitingApproval)
 	d.do(g.Alice, "POST", "/v1/actions/"+runID+"/approve", held.Binding())
 	d.do(g.Agent, "POST", "/v1/relay/calls/"+runID+"/await?wait=30s", nil)
 	Equal(d.t, "the ruling", d.do(g.Agent, "POST", "/v1/relay/calls", call).Text("proceed"), "true")
 	d.do(g.Agent, "POST", "/v1/relay/calls/"+runID+"/report", action.Report{Claim: claim, Outcome: action.ReportResult, Result: []byte(`{"content":[]}`)})
-	d.do(g.Agent, "POST", "/v1/relay/calls/"+runID+"/delivery", `{"delivered":true}`)
-	d.do(g.Agent, "POST", "/v1/relay/poll?wait=1ms", wire.Poll{Server: server, Claim: claim})
+	d.do(g.Agent, "POST", "/v1/relay/deliveries", action.Delivery{RunID: runID, Session: "s", Call: "c", Told: action.ToldOutcome})
+	target.Account = "second"
+	d.do(g.Agent, "POST", "/v1/relay/poll?wait=1ms", wire.Poll{Target: target, Claim: claim})
+	accounts := d.do(g.Alice, "GET", "/v1/servers", nil)
+	d.do(g.Alice, "POST", "/v1/servers/link", wire.Link{Account: accounts.Text("accounts.1.id"), SameAs: accounts.Text("accounts.0.id")})
 	changed := list(`,"description":"new"`)
 	serverID := d.do(g.Alice, "GET", "/v1/servers", nil).Text("changes.0.server.id")
 	d.do(g.Alice, "POST", "/v1/servers/accept", wire.Acceptance{ServerID: serverID, Tool: "write", Digest: changed})

@@ -54,7 +54,7 @@ func (a *API) ServeOperations(ready func() bool) {
 // mayScrape lets in the metrics token, which needs no database. The figures are
 // of all tenants together, so the only key that will do is that of the operator's own admin.
 func (a *API) mayScrape(w http.ResponseWriter, r *http.Request) error {
-	if token := a.gateway.Config().MetricsToken; token != "" {
+	if token := a.config().MetricsToken; token != "" {
 		_, given, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 		if want, got := sha256.Sum256([]byte(token)), sha256.Sum256([]byte(given)); subtle.ConstantTimeCompare(want[:], got[:]) == 1 {
 			return nil

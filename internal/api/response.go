@@ -34,6 +34,7 @@ var statuses = map[action.Code]int{
 	action.CodeGrantForbidden:       http.StatusForbidden,
 	action.CodeGrantNotFound:        http.StatusNotFound,
 	action.CodeServerNotFound:       http.StatusNotFound,
+	action.CodeAccountNotFound:      http.StatusNotFound,
 	action.CodeChangeNotFound:       http.StatusNotFound,
 	action.CodeServerUnavailable:    http.StatusServiceUnavailable,
 	action.CodeNoRoute:              http.StatusNotFound,

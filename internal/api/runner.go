@@ -21,8 +21,8 @@ func (a *API) pin(r *request) (int, any, error) {
 	if err := r.decode(&listing); err != nil {
 		return 0, nil, err
 	}
-	standings, err := a.gateway.Wrapped(r.caller).Pin(r.Context(), listing)
-	return http.StatusOK, wire.Standings{Standings: standings}, err
+	verdicts, err := a.gateway.Wrapped(r.caller).Pin(r.Context(), listing)
+	return http.StatusOK, wire.Verdicts{Verdicts: verdicts}, err
 }
 
 func (a *API) call(r *request) (int, any, error) {
@@ -35,7 +35,8 @@ func (a *API) call(r *request) (int, any, error) {
 }
 
 func (a *API) awaitCall(r *request) (int, any, error) {
-	return http.StatusNoContent, nil, a.gateway.Wrapped(r.caller).Await(r.Context(), r.runID(), r.wait.For)
+	pinged, err := a.gateway.Wrapped(r.caller).Await(r.Context(), r.runID(), r.URL.Query().Get("call"), r.wait.For)
+	return http.StatusOK, wire.Awaited{Pinged: pinged}, err
 }
 
 func (a *API) report(r *request) (int, any, error) {
@@ -48,11 +49,11 @@ func (a *API) report(r *request) (int, any, error) {
 }
 
 func (a *API) deliver(r *request) (int, any, error) {
-	var delivery wire.Delivery
+	var delivery action.Delivery
 	if err := r.decode(&delivery); err != nil {
 		return 0, nil, err
 	}
-	return http.StatusNoContent, nil, a.gateway.Wrapped(r.caller).Deliver(r.Context(), r.runID(), delivery.Delivered)
+	return http.StatusNoContent, nil, a.gateway.Wrapped(r.caller).Deliver(r.Context(), delivery)
 }
 
 func (a *API) poll(r *request) (int, any, error) {
@@ -60,6 +61,6 @@ func (a *API) poll(r *request) (int, any, error) {
 	if err := r.decode(&poll); err != nil {
 		return 0, nil, err
 	}
-	errand, err := a.gateway.Wrapped(r.caller).Poll(r.Context(), poll.Server, poll.Claim, r.wait.For)
+	errand, err := a.gateway.Wrapped(r.caller).Poll(r.Context(), poll.Target, poll.Claim, r.wait.For)
 	return http.StatusOK, wire.PollReply{Errand: errand}, err
 }

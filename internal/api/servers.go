@@ -15,7 +15,6 @@ import (
 	"writ.example/writ/internal/mcp/mcpserver"
 	"writ.example/writ/internal/mcp/relay"
 	"writ.example/writ/internal/mcp/typedtools"
-	"writ.example/writ/internal/mcp/upstream"
 	"writ.example/writ/internal/x/version"
 )
 
@@ -35,8 +34,7 @@ func (fs *fronts) of(host *mcpconn.Host) *relay.HTTPFront {
 	if front := fs.byHost[host]; front != nil {
 		return front
 	}
-	hosted := &relay.Relay{Server: host.Server, Endpoint: host.Endpoint, Options: host.Options, HideRoots: host.Endpoint.URL == "" && !host.TrustRoots}
-	front := hosted.NewHTTPFront()
+	front := relay.ForServer(host.Target, host.Endpoint, host.Options, host.Endpoint.URL == "" && !host.TrustRoots).NewHTTPFront()
 	if fs.byHost == nil {
 		fs.byHost = map[*mcpconn.Host]*relay.HTTPFront{}
 	}
@@ -66,35 +64,47 @@ func (a *API) Close(ctx context.Context) {
 
 // relayed serves a hosted server to MCP hosts.
 func (a *API) relayed(r *request, body []byte) error {
-	host, err := a.gateway.Server(r.caller, r.PathValue("name"))
+	host, err := a.hosting.Host(r.caller, r.PathValue("name"))
 	if err != nil {
 		return err
 	}
-	a.fronts.of(host).Serve(r.response, r.Request, a.visitOf(r, a.gateway.Hosted(r.caller), body))
+	a.fronts.of(host).Serve(r.response, r.Request, a.visitOf(r, body))
 	return nil
 }
 
-func (a *API) visitOf(r *request, gate relay.Gate, body []byte) relay.Visit {
-	return relay.Visit{Owner: r.caller.Tenant + ":" + r.caller.Principal, Gate: gate, Wait: cmp.Or(r.wait.For, relay.DefaultWait), Body: body, Door: a}
+func (a *API) visitOf(r *request, body []byte) relay.Visit {
+	return relay.Visit{Owner: r.caller.Tenant + ":" + r.caller.Principal, Gate: a.gateway.Hosted(r.caller), Wait: cmp.Or(r.wait.For, relay.DefaultWait), Body: body, Door: a}
 }
 
 // typedTools serves each of the connectors' operations as a tool.
 func (a *API) typedTools() func(*request, []byte) error {
-	operations := func(context.Context) ([]action.Operation, error) { return a.gateway.Operations(), nil }
-	set := typedtools.New(mcpserver.Empty(mcpName, version.String()), operations, upstream.Options{Log: a.log})
-	a.fronts.typed = set.Relay.NewHTTPFront()
+	operations := func(context.Context) ([]action.Operation, error) { return a.config().Connectors.Operations(), nil }
+	own := mcpserver.InProcess(mcpserver.Empty(mcpName, version.String()))
+	a.fronts.typed = relay.ForSources(own, a.log, typedtools.New(operations)).NewHTTPFront()
 	return func(r *request, body []byte) error {
 		if err := gateway.Permit(r.caller, identity.ScopePropose); err != nil {
 			return err
 		}
-		a.fronts.typed.Serve(r.response, r.Request, a.visitOf(r, set.Gate(a.gateway.Hosted(r.caller)), body))
+		a.fronts.typed.Serve(r.response, r.Request, a.visitOf(r, body))
 		return nil
 	}
 }
 
 func (a *API) servers(r *request) (int, any, error) {
-	hosted, changes, err := a.gateway.Servers(r.Context(), r.caller)
-	return http.StatusOK, wire.Servers{Hosted: hosted, Changes: changes}, err
+	hosted, changes, err := a.hosting.List(r.Context(), r.caller)
+	if err != nil {
+		return 0, nil, err
+	}
+	accounts, err := a.gateway.Accounts(r.Context(), r.caller)
+	return http.StatusOK, wire.Servers{Hosted: hosted, Changes: changes, Accounts: accounts}, err
+}
+
+func (a *API) linkAccount(r *request) (int, any, error) {
+	var link wire.Link
+	if err := r.decode(&link); err != nil {
+		return 0, nil, err
+	}
+	return http.StatusNoContent, nil, a.gateway.LinkAccount(r.Context(), r.caller, link.Account, link.SameAs)
 }
 
 func (a *API) acceptTool(r *request) (int, any, error) {
@@ -102,5 +112,5 @@ func (a *API) acceptTool(r *request) (int, any, error) {
 	if err := r.decode(&accepted); err != nil {
 		return 0, nil, err
 	}
-	return http.StatusNoContent, nil, a.gateway.AcceptTool(r.caller, accepted.ServerID, accepted.Tool, accepted.Digest)
+	return http.StatusNoContent, nil, a.hosting.AcceptTool(r.caller, accepted.ServerID, accepted.Tool, accepted.Digest)
 }

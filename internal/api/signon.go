@@ -11,7 +11,7 @@ import (
 
 // resourceMetadata exists only while a provider is set. Otherwise a host would try to log in, and not use its key.
 func (a *API) resourceMetadata(w http.ResponseWriter, r *http.Request) {
-	if settings := a.gateway.Config().OIDC; settings != nil {
+	if settings := a.config().OIDC; settings != nil {
 		if metadata := settings.Metadata(strings.TrimPrefix(r.URL.EscapedPath(), sso.MetadataPath)); metadata != nil {
 			a.write(w, http.StatusOK, metadata)
 			return

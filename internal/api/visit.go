@@ -62,7 +62,7 @@ func (a *API) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 // arrive counts a request that is about to use the database.
 func (a *API) arrive(w http.ResponseWriter) (err error) {
 	if v, ok := w.(*visit); ok {
-		v.ticket, err = a.limiter.Arrive(&a.gateway.Config().Limits)
+		v.ticket, err = a.limiter.Arrive(&a.config().Limits)
 		return v.counted(err)
 	}
 	return nil

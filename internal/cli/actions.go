@@ -64,7 +64,7 @@ func listActions(cmd *cobra.Command, c *client.Client, states, words, cursor str
 		rows := [][]string{{"RUN", "STATE", "POLICY", "PROPOSER", "DESTINATION", "TOOL", "CREATED", "ARGS"}}
 		for _, a := range page.Actions {
 			rows = append(rows, []string{
-				a.RunID, string(a.State), describeEffect(a.Decision), a.Proposer, clip.Text(a.Envelope.Destination, 40), clip.Text(a.Envelope.Tool, 40),
+				a.RunID, describeState(a), describeEffect(a.Decision), a.Proposer, clip.Text(a.Envelope.Destination, 40), clip.Text(a.Envelope.Tool, 40),
 				a.CreatedAt.String(), clip.Text(string(a.Envelope.Args), 60),
 			})
 		}
@@ -73,6 +73,13 @@ func listActions(cmd *cobra.Command, c *client.Client, states, words, cursor str
 			fmt.Fprintf(cmd.ErrOrStderr(), "There may be more: add --cursor %s\n", terminal.Line(*page.NextCursor))
 		}
 	})
+}
+
+func describeState(a *wire.Action) string {
+	if a.NobodyWaiting {
+		return string(a.State) + " (nobody waiting)"
+	}
+	return string(a.State)
 }
 
 func describeEffect(d wire.Decision) string {
@@ -98,9 +105,10 @@ func describeAction(out io.Writer, a *wire.Action) {
 	}
 	preview := a.Simulation.Preview
 	add("Run", a.RunID)
-	add("State", string(a.State))
+	add("State", describeState(a))
 	add("Proposed", a.CreatedAt.String()+" by "+a.Proposer)
 	add("Owner", a.Owner)
+	add("Host", a.Host)
 	add("Operation", a.Envelope.Tool+" at "+a.Envelope.Destination+" ("+a.Envelope.EffectType+")")
 	add("Undoes", a.Compensates)
 	add("Request", preview.Summary)

@@ -13,6 +13,7 @@ import (
 	"writ.example/writ/internal/local"
 	"writ.example/writ/internal/mcp/mcpserver"
 	"writ.example/writ/internal/mcp/relay"
+	"writ.example/writ/internal/mcp/typedtools"
 	"writ.example/writ/internal/x/version"
 	"writ.example/writ/toolset"
 	"writ.example/writ/toolset/aura"
@@ -66,7 +67,9 @@ func mcpCommand() *cobra.Command {
 			leave, abort := relay.Signals(cmd.Context())
 			return local.Serve(leave, abort, server, runtime, cmd.InOrStdin(), cmd.OutOrStdout())
 		case serves("connectors"):
-			return serveWithTypedTools(cmd, server, c, *wait)
+			leave, abort := relay.Signals(cmd.Context())
+			tools := relay.ForSources(mcpserver.InProcess(server), newLogger(cmd), typedtools.New(c.Operations))
+			return tools.ServeStdio(leave, abort, client.Gate{Client: c}, *wait, cmd.InOrStdin(), cmd.OutOrStdout())
 		default:
 			return mcpserver.ServeStdio(cmd.Context(), server, cmd.InOrStdin(), cmd.OutOrStdout())
 		}

@@ -12,6 +12,7 @@ import (
 
 	"writ.example/writ/internal/action"
 	"writ.example/writ/internal/config"
+	"writ.example/writ/internal/connector/kinds"
 	"writ.example/writ/internal/identity"
 	"writ.example/writ/internal/policy"
 	"writ.example/writ/internal/x/invalid"
@@ -26,7 +27,7 @@ func policyCommand() *cobra.Command {
 	check := &cobra.Command{Use: "check [FILE]", Short: "Say whether the gateway would accept a configuration", Args: arguments(0, 1)}
 	check.RunE = func(cmd *cobra.Command, args []string) error {
 		file := cmp.Or(append(args, *path, config.DefaultPath())...)
-		c, err := config.Load(file)
+		c, err := config.Load(file, kinds.All)
 		if err != nil {
 			return err
 		}
@@ -60,7 +61,7 @@ func explainCommand(path *string) *cobra.Command {
 	flags.StringVar(&e.Model, "model", "unknown", "the caller's claim")
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		c, err := config.Load(cmp.Or(*path, config.DefaultPath()))
+		c, err := config.Load(cmp.Or(*path, config.DefaultPath()), kinds.All)
 		if err != nil {
 			return err
 		}
@@ -72,7 +73,7 @@ func explainCommand(path *string) *cobra.Command {
 			return err
 		}
 		if performer := c.Connectors.Offering(e); performer != nil {
-			if _, err := performer.Validate(cmd.Context(), &action.Action{RunID: "run", Envelope: *e}); err != nil {
+			if _, err := performer.Validate(cmd.Context(), &action.Action{RunID: "run", Proposal: action.Proposal{Envelope: *e}}); err != nil {
 				return fmt.Errorf("the gateway would refuse it before any rule is asked: %w", err)
 			}
 		}

@@ -69,21 +69,23 @@ func (q *questioner) rehearse() error {
 
 func (r *rehearsal) run() error {
 	gate := client.Gate{Client: r.agent}
-	standings, err := gate.Pin(r.ctx, action.Listing{Server: rehearsalServer, Profile: rehearsalServer.ID, Tools: []jsontext.Value{jsontext.Value(rehearsalDefinition)}})
+	verdicts, err := gate.Pin(r.ctx, action.Listing{Server: rehearsalServer, Profile: rehearsalServer.ID, Tools: []jsontext.Value{jsontext.Value(rehearsalDefinition)}})
 	if err != nil {
 		return err
 	}
 	r.call = action.CallRequest{
-		Server: rehearsalServer, EffectType: action.ToolCall, Tool: rehearsalTool, Definition: standings[0].Digest,
-		Args: jsontext.Value(rehearsalArgs), Host: "writ-init", Claim: rand.Text(),
+		Target: action.Target{Server: rehearsalServer, Program: rehearsalServer.ID}, EffectType: action.ToolCall, Tool: rehearsalTool, Definition: verdicts[0].Digest,
+		Args: jsontext.Value(rehearsalArgs), Host: "writ-init", Session: rand.Text(), ID: "rehearsal", Wait: action.Hour, Claim: rand.Text(),
 	}
 	ruling, err := gate.Call(r.ctx, r.call)
 	if err != nil {
 		return err
 	}
 	r.call.RunID = ruling.RunID
-	// If this is lost, another rehearsal within ten minutes is told this one's outcome.
-	defer func() { _ = gate.Deliver(r.ctx, r.call.RunID, true) }()
+	// If this is lost, the next rehearsal is told this one's outcome.
+	defer func() {
+		_ = gate.Deliver(r.ctx, action.Delivery{RunID: r.call.RunID, Session: r.call.Session, Call: r.call.ID, Told: action.ToldOutcome})
+	}()
 	held := ruling.State == action.AwaitingApproval
 	if held {
 		if err := r.review(); err != nil {
@@ -141,7 +143,7 @@ func (r *rehearsal) inBrowser() (decided bool, _ error) {
 	}()
 	defer fmt.Fprintln(r.cmd.ErrOrStderr())
 	for {
-		err := client.Gate{Client: r.agent}.Await(waiting, r.call.RunID, outcomeWait)
+		_, err := client.Gate{Client: r.agent}.Await(waiting, r.call.RunID, "", outcomeWait)
 		if err != nil && waiting.Err() == nil {
 			return false, err
 		}

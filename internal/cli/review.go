@@ -28,14 +28,14 @@ func approveCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "approve [RUN_ID]", Short: "Approve an action, or list those that wait", Args: arguments(0, 1),
 		Long: "Approve an action or an undo, and report how it ended. It shows the action and asks first, unless --yes or --json is given with a key.\n" +
-			"Without RUN_ID it lists the actions that wait.",
+			"Without RUN_ID it lists the actions that wait: for approval, or once approved, to run. writ reject withdraws an approval.",
 	}
 	yes := cmd.Flags().BoolP("yes", "y", false, "do not ask")
 	sshKey := cmd.Flags().String("ssh-key", os.Getenv("WRIT_SSH_KEY"), "sign with this `file`: a private key, or the public key of one that ssh-agent holds; also WRIT_SSH_KEY")
 	grantTerms := grantFlags(cmd)
 	cmd.RunE = withClient(func(cmd *cobra.Command, c *client.Client, args []string) error {
 		if len(args) == 0 {
-			return listActions(cmd, c, string(action.AwaitingApproval), "", "", defaultListed)
+			return listActions(cmd, c, string(action.AwaitingApproval+","+action.Admitted), "", "", defaultListed)
 		}
 		a, err := c.Get(cmd.Context(), args[0], 0)
 		if err != nil {
@@ -84,7 +84,8 @@ func confirm(cmd *cobra.Command, question string) bool {
 }
 
 func rejectCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "reject RUN_ID --reason TEXT", Short: "Reject an action that waits for approval", Args: arguments(1, 1)}
+	cmd := &cobra.Command{Use: "reject RUN_ID --reason TEXT", Aliases: []string{"withdraw"},
+		Short: "Reject an action that has not started, and withdraw any approval of it", Args: arguments(1, 1)}
 	reason := cmd.Flags().String("reason", "no reason was given", "why; the agent is told")
 	cmd.RunE = withRole(identity.Approver, func(cmd *cobra.Command, c *client.Client, args []string) error {
 		a, err := c.Reject(cmd.Context(), args[0], *reason)
@@ -159,9 +160,13 @@ func whatNext(a *wire.Action) string {
 	case a.State == action.AwaitingApproval:
 		return fmt.Sprintf("Approvals: %s. It needs %s, and not from %s: writ approve %s", describeApprovals(a), a.Needs, a.Proposer, a.RunID)
 	case a.WaitsForRunner && a.Compensates != "":
-		return "No runner is connected: the undo waits until a host runs this server through writ wrap."
-	case a.WaitsForRunner:
-		return "No call is waiting for it. It runs when the agent makes the same call again, until " + a.ExpiresAt.String() + "."
+		next := "No runner is connected: the undo waits until a host runs this server through writ wrap"
+		if a.Account != "" {
+			next += ", as account " + a.Account + ". If its credentials have changed since, see writ servers"
+		}
+		return next + "."
+	case a.WaitsForRunner && a.NobodyWaiting:
+		return "No call is waiting for it. It runs when the agent makes the same call again, until " + a.ExpiresAt.String() + ". To withdraw the approval: writ reject " + a.RunID
 	}
 	return ""
 }

@@ -17,7 +17,7 @@ import (
 )
 
 func serversCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "servers", Short: "List the hosted MCP servers, and show the tool changes that wait for a person", Args: cobra.NoArgs}
+	cmd := &cobra.Command{Use: "servers", Short: "List the hosted MCP servers, the tool changes that wait for a person, and wrapped servers' accounts", Args: cobra.NoArgs}
 	cmd.RunE = withClient(func(cmd *cobra.Command, c *client.Client, _ []string) error {
 		servers, err := c.Servers(cmd.Context())
 		if err != nil {
@@ -32,6 +32,7 @@ func serversCommand() *cobra.Command {
 			for _, change := range servers.Changes {
 				describeChange(out, change)
 			}
+			describeAccounts(cmd, out, servers.Accounts)
 			if len(servers.Changes) == 0 {
 				fmt.Fprintln(cmd.ErrOrStderr(), "No tool is withheld.")
 			} else {
@@ -39,7 +40,7 @@ func serversCommand() *cobra.Command {
 			}
 		})
 	})
-	cmd.AddCommand(acceptCommand())
+	cmd.AddCommand(acceptCommand(), linkCommand())
 	return withJSON(cmd)
 }
 

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"writ.example/writ/internal/config"
+	"writ.example/writ/internal/connector/kinds"
 	"writ.example/writ/internal/praxa/skill"
 )
 
@@ -25,7 +26,7 @@ func skillsCommand() *cobra.Command {
 	}
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if len(args) == 0 {
-			c, err := config.Load(config.DefaultPath())
+			c, err := config.Load(config.DefaultPath(), kinds.All)
 			if err != nil {
 				return err
 			}

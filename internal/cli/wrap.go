@@ -24,9 +24,9 @@ import (
 )
 
 type wrapOptions struct {
-	name, bearerFrom     string
-	wait                 time.Duration
-	headers, headersFrom []string
+	name, bearerFrom                  string
+	wait                              time.Duration
+	headers, headersFrom, accountFrom []string
 }
 
 func wrapCommand() *cobra.Command {
@@ -44,18 +44,20 @@ func wrapCommand() *cobra.Command {
 	flags.StringArrayVar(&o.headersFrom, "header-from", nil, "send a header whose value is in a variable: `Name=VARIABLE`")
 	flags.StringVar(&o.bearerFrom, "bearer-from", "", "send the bearer token in this `VARIABLE`")
 
+	flags.StringSliceVar(&o.accountFrom, "account-from", nil, "the `VARIABLES` that say which account a command acts as (default all but those that hosts and shells set)")
 	cmd.RunE = withClient(func(cmd *cobra.Command, c *client.Client, args []string) error {
 		endpoint, name, err := o.endpoint(args)
 		if err != nil {
 			return err
 		}
-		r := &relay.Relay{Server: endpoint.Server(cmp.Or(o.name, name)), Endpoint: endpoint}
-		r.Options = upstream.Options{Guard: spawn.FromEnvironment(), Log: newLogger(cmd).With("server", r.Server.Name), Stderr: cmd.ErrOrStderr()}
+		target := endpoint.Target(cmp.Or(o.name, name))
+		target.Account = endpoint.Account(o.accountFrom)
+		options := upstream.Options{Guard: spawn.FromEnvironment(), Log: newLogger(cmd).With("server", target.Name), Stderr: cmd.ErrOrStderr()}
 		var check action.Checker
-		check.Length("--name", r.Server.Name, 1, 128)
+		check.Length("--name", target.Name, 1, 128)
 		check.That("--wait", o.wait >= 0, "must not be negative")
 		if err = check.Err(); err == nil && endpoint.URL == "" {
-			err = r.Options.Guard.Check(endpoint.Command)
+			err = options.Guard.Check(endpoint.Command)
 		}
 		if err != nil {
 			return err
@@ -65,7 +67,7 @@ func wrapCommand() *cobra.Command {
 		in, restore := polled(cmd.InOrStdin())
 		defer restore()
 		leave, abort := relay.Signals(cmd.Context())
-		return r.ServeStdio(leave, abort, client.Gate{Client: c}, o.wait, in, cmd.OutOrStdout())
+		return relay.ForServer(target, endpoint, options, false).ServeStdio(leave, abort, client.Gate{Client: c}, o.wait, in, cmd.OutOrStdout())
 	})
 	return cmd
 }

@@ -103,12 +103,12 @@ func DefaultPath() string {
 }
 
 // Load reads the file at path. If it is missing, the error wraps [fs.ErrNotExist].
-func Load(path string) (*Config, error) {
+func Load(path string, kinds Kinds) (*Config, error) {
 	text, err := read(path)
 	if err != nil {
 		return nil, err
 	}
-	return Parse(path, text)
+	return Parse(path, text, kinds)
 }
 
 // maxFileBytes is room for tens of thousands of rules.
@@ -117,7 +117,7 @@ const maxFileBytes = 8 << 20
 func read(path string) ([]byte, error) { return textfile.Read(path, maxFileBytes) }
 
 // Parse reads a configuration from text. path is used in errors.
-func Parse(path string, text []byte) (_ *Config, err error) {
+func Parse(path string, text []byte, kinds Kinds) (_ *Config, err error) {
 	defer yamlfile.Recover(path, &err)
 	doc, err := parseDocument(path, text)
 	if err != nil {
@@ -135,13 +135,13 @@ func Parse(path string, text []byte) (_ *Config, err error) {
 	if c.Skills = f.Skills; f.Skills != "" && !filepath.IsAbs(f.Skills) {
 		c.Skills = filepath.Join(filepath.Dir(path), f.Skills)
 	}
-	if err := c.build(&f, doc); err != nil {
+	if err := c.build(&f, doc, kinds); err != nil {
 		return nil, doc.Locate(err)
 	}
 	return c, nil
 }
 
-func (c *Config) build(f *file, doc *document) (err error) {
+func (c *Config) build(f *file, doc *document, kinds Kinds) (err error) {
 	if err := f.Mode.Validate(); err != nil {
 		return invalid.Under(err, "mode")
 	}
@@ -156,7 +156,7 @@ func (c *Config) build(f *file, doc *document) (err error) {
 		return err
 	}
 	for _, name := range slices.Sorted(maps.Keys(f.Connectors)) {
-		if err := c.addConnector(doc, name, f.Connectors[name]); err != nil {
+		if err := c.addConnector(doc, kinds, name, f.Connectors[name]); err != nil {
 			return err
 		}
 	}

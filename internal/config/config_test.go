@@ -8,6 +8,7 @@ import (
 
 	"writ.example/writ/internal/action"
 	"writ.example/writ/internal/config"
+	"writ.example/writ/internal/connector/kinds"
 	. "writ.example/writ/internal/writtest"
 )
 
@@ -46,7 +47,7 @@ func setVariables(t *testing.T) {
 
 func TestFileAsPeopleSaveIt(t *testing.T) {
 	setVariables(t)
-	clean, err := config.Parse("writ.yaml", []byte(sample))
+	clean, err := config.Parse("writ.yaml", []byte(sample), kinds.All)
 	Check(t, err)
 	utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(sample)
 	Check(t, err)
@@ -54,13 +55,13 @@ func TestFileAsPeopleSaveIt(t *testing.T) {
 		"BOM": "\uFEFF" + sample, "CRLF": strings.ReplaceAll(sample, "\n", "\r\n"), "UTF-16": utf16, "no final newline": strings.TrimSpace(sample),
 		"markers and comments": "# Writ\n---\n" + sample + "# ${UNSET}\n...\n",
 	} {
-		c, err := config.Parse("writ.yaml", []byte(text))
+		c, err := config.Parse("writ.yaml", []byte(text), kinds.All)
 		Check(t, err)
 		Equal(t, name+": the policy", c.Policy.SnapshotID(), clean.Policy.SnapshotID())
 		Equal(t, name+": the description", c.Connectors.Operations()[0].Description, "Costs ${amount}, in Zürich")
 	}
 	for _, empty := range []string{"", "# nothing yet\n", "---\n", "policy:\nconnectors:\n", "policy:\n  rules:\n"} {
-		c, err := config.Parse("writ.yaml", []byte(empty))
+		c, err := config.Parse("writ.yaml", []byte(empty), kinds.All)
 		Check(t, err)
 		Equal(t, "rules", c.Policy.Len(), 0)
 	}
@@ -109,7 +110,7 @@ func TestErrorsGiveFileAndLine(t *testing.T) {
 		{"method: DELETE, ", "", ":26: connectors.orders.operations.create.undo.method"},
 		{"connectors:", "---\nconnectors:", ":14: a second YAML document"},
 	} {
-		_, err := config.Parse("writ.yaml", []byte(strings.Replace(sample, c.old, c.replacement, 1)))
+		_, err := config.Parse("writ.yaml", []byte(strings.Replace(sample, c.old, c.replacement, 1)), kinds.All)
 		if err == nil || !strings.HasPrefix(err.Error(), "writ.yaml"+c.want) {
 			t.Errorf("with %q: got %v, want writ.yaml%s", c.replacement, err, c.want)
 		}
@@ -119,13 +120,13 @@ func TestErrorsGiveFileAndLine(t *testing.T) {
 // YAML reads a leading "!" as a tag, which would silently drop the negation.
 func TestUnquotedNegationIsRefused(t *testing.T) {
 	for _, when := range []string{"!readOnly", "! readOnly", `!(tool == "a") && true`, "!has(args.x) || true"} {
-		_, err := config.Parse("writ.yaml", []byte("policy:\n  rules:\n    - name: r\n      effect: "+string(action.Allow)+"\n      when: "+when+"\n"))
+		_, err := config.Parse("writ.yaml", []byte("policy:\n  rules:\n    - name: r\n      effect: "+string(action.Allow)+"\n      when: "+when+"\n"), kinds.All)
 		Fails(t, err, "writ.yaml:5: ", "quotes")
 	}
 }
 
 func TestNumbersKeepTheirSpellingAsText(t *testing.T) {
-	c, err := config.Parse("writ.yaml", []byte("servers:\n  a:\n    command: node\n    args: [s.js, 1.10, 00123]\n    env: {ON: True}\n"))
+	c, err := config.Parse("writ.yaml", []byte("servers:\n  a:\n    command: node\n    args: [s.js, 1.10, 00123]\n    env: {ON: True}\n"), kinds.All)
 	Check(t, err)
 	Equal(t, "the arguments", strings.Join(c.Server("a").Args, " ")+" "+c.Server("a").Env["ON"], "s.js 1.10 00123 True")
 }
@@ -136,7 +137,7 @@ func TestConnectorsCanShareSettings(t *testing.T) {
   a: {kind: http, url: "https://a.example", operations: *ops}
   c: *api
   d: {<<: *api, timeout: 1s}
-`))
+`), kinds.All)
 	Check(t, err)
 	Equal(t, "operations", len(c.Connectors.Operations()), 4)
 }

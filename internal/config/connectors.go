@@ -9,20 +9,12 @@ import (
 
 	"writ.example/writ/internal/action"
 	"writ.example/writ/internal/connector"
-	"writ.example/writ/internal/connector/githubconn"
-	"writ.example/writ/internal/connector/httpconn"
-	"writ.example/writ/internal/connector/kubeconn"
 	"writ.example/writ/internal/x/invalid"
 	"writ.example/writ/internal/x/yamlfile"
 )
 
-// kinds holds every kind of connector that writ.yaml can name.
-var kinds = map[string]builder{
-	"github":     kind(githubconn.New),
-	"http":       kind(httpconn.New),
-	"kubernetes": kind(kubeconn.New),
-	"servicenow": kind(httpconn.NewServiceNow),
-}
+// Kinds holds the kinds of connector that writ.yaml can name.
+type Kinds map[string]Kind
 
 // An offering connector has operations that the configuration fixes.
 type offering interface {
@@ -30,11 +22,12 @@ type offering interface {
 	Operations() []action.Operation
 }
 
-type builder func(d *document, name string, settings ast.Node) (offering, error)
+// A Kind builds connectors from their settings.
+type Kind func(d *document, name string, settings ast.Node) (offering, error)
 
-// kind returns the builder for a connector whose settings are a C, which has a field for the key "kind".
+// KindOf returns the kind of a connector whose settings are a C, which has a field for the key "kind".
 // build does no I/O beyond reading local files, and gives a faulty setting as an [invalid.Issues].
-func kind[C any, O offering](build func(name string, settings C, variables map[string]string) (O, error)) builder {
+func KindOf[C any, O offering](build func(name string, settings C, variables map[string]string) (O, error)) Kind {
 	return func(d *document, name string, node ast.Node) (offering, error) {
 		var settings C
 		if err := d.decodeNode(node, &settings); err != nil {
@@ -45,7 +38,7 @@ func kind[C any, O offering](build func(name string, settings C, variables map[s
 	}
 }
 
-func (c *Config) addConnector(d *document, name string, settings map[string]any) error {
+func (c *Config) addConnector(d *document, kinds Kinds, name string, settings map[string]any) error {
 	kindName, _ := settings["kind"].(string)
 	build, known := kinds[kindName]
 	if !known {

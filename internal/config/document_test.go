@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"writ.example/writ/internal/config"
+	"writ.example/writ/internal/connector/kinds"
 	. "writ.example/writ/internal/writtest"
 )
 
@@ -15,10 +16,10 @@ func TestNoSettingIsChangedSilently(t *testing.T) {
 		"url:\u00a0https://w.example": ":1: a no-break space",
 		"policy:\n  rules:\n    - name: a\n      when: 'true'\n      effect: require_approval\n      approvers:\n": ":6: approvers is empty",
 	} {
-		_, err := config.Parse("writ.yaml", []byte(text))
+		_, err := config.Parse("writ.yaml", []byte(text), kinds.All)
 		Fails(t, err, want)
 	}
-	c, err := config.Parse("writ.yaml", []byte("notify:\n  007: {kind: desktop, tenant: 1.10}"))
+	c, err := config.Parse("writ.yaml", []byte("notify:\n  007: {kind: desktop, tenant: 1.10}"), kinds.All)
 	Check(t, err)
 	Equal(t, "the tenant", c.Channels["007"].Tenant, "1.10")
 }

@@ -13,7 +13,7 @@ const watchInterval = 250 * time.Millisecond
 // Watch follows the file at path until ctx ends; inForce is the Digest of its
 // current content. It calls apply with each new configuration until that
 // succeeds, and broken once with the reason that a content cannot be used.
-func Watch(ctx context.Context, path, inForce string, apply func(*Config) error, broken func(error)) {
+func Watch(ctx context.Context, path, inForce string, kinds Kinds, apply func(*Config) error, broken func(error)) {
 	ticker := time.NewTicker(watchInterval)
 	defer ticker.Stop()
 	handled, seen := inForce, inForce
@@ -38,7 +38,7 @@ func Watch(ctx context.Context, path, inForce string, apply func(*Config) error,
 		}
 		var c *Config
 		if err == nil {
-			c, err = Parse(path, text)
+			c, err = Parse(path, text, kinds)
 		}
 		if err != nil {
 			broken(err)

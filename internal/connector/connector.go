@@ -23,7 +23,7 @@ type Connector interface {
 	// Validate checks an action's arguments and resolves them to a plan. It changes nothing.
 	// The same action under the same configuration gives the same plan.
 	// It may read the target, to pin in the plan what the approval is for: if the plan's
-	// Target differs at dispatch, the action needs a fresh approval.
+	// Spec differs at dispatch, the action needs a fresh approval.
 	// Faulty arguments are an [invalid.Issues], an operation that it lacks is [NotOffered],
 	// and a target that cannot be asked just now is [Unavailable].
 	Validate(ctx context.Context, a *action.Action) (action.Plan, error)
@@ -75,12 +75,12 @@ type NotOffered string
 
 func (n NotOffered) Error() string { return string(n) }
 
-// TargetOf reads a stored plan's target.
-func TargetOf[T any](a *action.Action) (target T, err error) {
-	if err := json.Unmarshal(a.Plan.Target, &target); err != nil {
-		return target, fmt.Errorf("read the stored plan: %w", err)
+// SpecOf reads a stored plan's spec.
+func SpecOf[T any](a *action.Action) (spec T, err error) {
+	if err := json.Unmarshal(a.Plan.Spec, &spec); err != nil {
+		return spec, fmt.Errorf("read the stored plan: %w", err)
 	}
-	return target, nil
+	return spec, nil
 }
 
 // NoPatch is the patch of an undo that the configuration fixes in full.
@@ -106,6 +106,14 @@ func Unavailable(target string, cause error) error {
 // From Execute it must be the Cause of a [Failure].
 func Changed(format string, args ...any) *action.Error {
 	return action.Errorf(action.CodeTargetChanged, format, args...)
+}
+
+// ErrUnreadable marks an undo's check that could not read the record, as a server that has been given other roots cannot.
+var ErrUnreadable = errors.New("the record could not be read")
+
+// Unreadable is [Changed] for such a check.
+func Unreadable(cause error) error {
+	return errors.Join(ErrUnreadable, Changed("the target can no longer be read as the write left it: %v", cause))
 }
 
 // maxDiffBytes is more than anyone reads. The arguments are there in full.

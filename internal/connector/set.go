@@ -21,19 +21,13 @@ type offer struct {
 	by Connector
 }
 
-func authority(destination string) string {
-	scheme, rest, _ := strings.Cut(destination, "://")
-	first, _, _ := strings.Cut(rest, "/")
-	return scheme + "://" + first
-}
-
 // Add makes a connector's operations available. It refuses one that another connector offers.
 func (s *Set) Add(c Connector, operations []action.Operation) error {
 	if s.byAuthority == nil {
 		s.byAuthority = map[string][]offer{}
 	}
 	for _, op := range operations {
-		key := authority(op.Destination)
+		key := action.Authority(op.Destination)
 		if slices.ContainsFunc(s.byAuthority[key], func(o offer) bool { return o.by != c && (o.Serves(op.Destination) || op.Serves(o.Destination)) }) {
 			return fmt.Errorf("another connector serves %s", op.Destination)
 		}
@@ -47,7 +41,7 @@ func (s *Set) Operations() []action.Operation { return slices.Clone(s.operations
 
 // At returns the connector that serves a destination.
 func (s *Set) At(destination string) (Connector, error) {
-	for _, o := range s.byAuthority[authority(destination)] {
+	for _, o := range s.byAuthority[action.Authority(destination)] {
 		if o.Serves(destination) {
 			return o.by, nil
 		}
@@ -57,7 +51,7 @@ func (s *Set) At(destination string) (Connector, error) {
 
 // Offering returns the connector that offers the envelope's operation, or nil.
 func (s *Set) Offering(e *action.Envelope) Connector {
-	for _, o := range s.byAuthority[authority(e.Destination)] {
+	for _, o := range s.byAuthority[action.Authority(e.Destination)] {
 		if o.Tool == e.Tool && o.EffectType == e.EffectType && o.Serves(e.Destination) {
 			return o.by
 		}

@@ -14,11 +14,13 @@ import (
 	"strings"
 	"sync"
 
+	"writ.example/writ/internal/config"
 	"writ.example/writ/internal/evidence/signing"
 	"writ.example/writ/internal/gateway"
 	"writ.example/writ/internal/identity"
 	"writ.example/writ/internal/identity/keyring"
 	"writ.example/writ/internal/identity/sso"
+	"writ.example/writ/internal/mcp/hosting"
 	"writ.example/writ/internal/praxa/mission"
 	"writ.example/writ/internal/store"
 	"writ.example/writ/internal/x/weburl"
@@ -31,6 +33,8 @@ const Path = "/console/"
 type Services struct {
 	Gateway  *gateway.Gateway
 	Missions *mission.Engine
+	Servers  *hosting.Servers
+	Config   func() *config.Config
 	Store    *store.Store
 	Signer   *signing.Key
 	Provider *sso.Provider
@@ -115,7 +119,7 @@ func (c *Console) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	switch {
 	case origin == nil:
 		http.Error(w, "Writ's console does not answer to this host name. Set url in writ.yaml to the address that people use.", http.StatusMisdirectedRequest)
-	case r.Method == http.MethodGet && c.Gateway.Config().URL == "" && byName(*origin).Host != origin.Host:
+	case r.Method == http.MethodGet && c.Config().URL == "" && byName(*origin).Host != origin.Host:
 		http.Redirect(w, r, byName(*origin).String()+r.URL.RequestURI(), http.StatusFound)
 	default:
 		c.mux.ServeHTTP(w, r)
@@ -126,7 +130,7 @@ func (c *Console) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 // not ours. That is what stops a site which points its own name at this machine.
 func (c *Console) originOf(r *http.Request) *url.URL {
 	asked := &url.URL{Host: strings.ToLower(r.Host)}
-	public := c.Gateway.Config().URL
+	public := c.Config().URL
 	own, listening := originIn(cmp.Or(public, c.Listening)), originIn(c.Listening)
 	switch host := asked.Hostname(); {
 	case host != own.Hostname() && host != listening.Hostname() && !weburl.IsLoopback(host):

@@ -49,7 +49,9 @@ type inbox struct {
 	// Yours are those that the reader can decide. Of the others a page is shown, and MoreOthers counts the rest.
 	Yours, Others []*action.Action
 	MoreOthers    int
-	Older         string
+	// Approved have not run, and can still be withdrawn.
+	Approved []*action.Action
+	Older    string
 	// IsNewest says that it is the first stretch.
 	IsNewest    bool
 	ToolChanges int
@@ -59,7 +61,7 @@ type inbox struct {
 const inboxReach = 10
 
 func (c *Console) gatherInbox(r *request) (in inbox, err error) {
-	q := action.Query{States: []action.State{action.AwaitingApproval, action.Escalated}, Limit: pageSize}
+	q := action.Query{States: []action.State{action.AwaitingApproval, action.Admitted, action.Escalated}, Limit: pageSize}
 	if q.Before, err = r.before(); err != nil {
 		return in, err
 	}
@@ -71,6 +73,10 @@ func (c *Console) gatherInbox(r *request) (in inbox, err error) {
 		}
 		for _, a := range found.Actions {
 			switch {
+			case a.State == action.Admitted:
+				if a.Asked && len(in.Approved) < pageSize {
+					in.Approved = append(in.Approved, a)
+				}
 			case mayResolve(r.caller, a), a.State == action.AwaitingApproval && gateway.MayApprove(r.caller, a) == nil:
 				in.Yours = append(in.Yours, a)
 			case len(in.Others) < pageSize:
@@ -94,14 +100,16 @@ func (c *Console) inbox(r *request) error {
 	if err != nil {
 		return err
 	}
-	_, changes, err := c.Gateway.Servers(r.Context(), r.caller)
+	_, changes, err := c.Servers.List(r.Context(), r.caller)
 	if err != nil {
 		return err
 	}
 	in.ToolChanges = len(changes)
 	versions := []string{fmt.Sprint(in.Older, in.ToolChanges, in.MoreOthers, len(in.Yours))}
-	for _, a := range slices.Concat(in.Yours, in.Others) {
-		versions = append(versions, versionOf(a))
+	for _, a := range slices.Concat(in.Yours, in.Others, in.Approved) {
+		versions = append(versions, versionOf(a), fmt.Sprint(nobodyWaits(a)))
 	}
 	return c.show(r, page{Template: "inbox", Title: "Inbox", Section: "Inbox", Events: "inbox", Version: action.Sum(versions...), Data: in})
 }
+
+func nobodyWaits(a *action.Action) bool { return a.NobodyWaits(action.Now()) }

@@ -6,6 +6,7 @@ import (
 
 	"writ.example/writ/internal/action"
 	"writ.example/writ/internal/api/wire"
+	"writ.example/writ/internal/gateway"
 	"writ.example/writ/internal/identity"
 	"writ.example/writ/internal/identity/keyring"
 	"writ.example/writ/internal/x/invalid"
@@ -117,6 +118,6 @@ func (c *Console) undo(r *request) error {
 			asker = key.Caller()
 		}
 	}
-	undo, _, err := c.Gateway.Compensate(r.Context(), asker, a.RunID, offer.CompensationRequest, "")
+	undo, _, err := c.Gateway.Compensate(r.Context(), asker, a.RunID, offer.CompensationRequest, "", gateway.Guard{})
 	return r.changed(undo, err)
 }

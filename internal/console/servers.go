@@ -8,7 +8,7 @@ type toolChange struct {
 }
 
 func (c *Console) servers(r *request) error {
-	hosted, changes, err := c.Gateway.Servers(r.Context(), r.caller)
+	hosted, changes, err := c.Servers.List(r.Context(), r.caller)
 	if err != nil {
 		return err
 	}
@@ -25,5 +25,5 @@ func (c *Console) servers(r *request) error {
 }
 
 func (c *Console) acceptTool(r *request) error {
-	return r.done(Path+"servers", c.Gateway.AcceptTool(r.caller, r.field("server"), r.exact("tool"), r.field("digest")))
+	return r.done(Path+"servers", c.Servers.AcceptTool(r.caller, r.field("server"), r.exact("tool"), r.field("digest")))
 }

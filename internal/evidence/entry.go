@@ -30,6 +30,7 @@ const (
 	ToolAccepted      Event = "tool.accepted"
 	ServerConnected   Event = "server.connected"
 	ServerRemoved     Event = "server.removed"
+	AccountLinked     Event = "account.linked"
 	GrantGiven        Event = "grant.given"
 	GrantRevoked      Event = "grant.revoked"
 	ProfileSet        Event = "profile.set"

@@ -56,7 +56,10 @@ func MayApprove(caller identity.Caller, a *action.Action) error {
 
 // approve takes the caller's yes. grant is a draft, or nil.
 func (e *edit) approve(caller identity.Caller, signature string, grant *action.Grant) error {
-	if err := cmp.Or(e.reviewable(), MayApprove(caller, e.Action)); err != nil {
+	if err := e.reviewable(); err != nil {
+		return err
+	}
+	if err := MayApprove(caller, e.Action); err != nil {
 		return err
 	}
 	approval := action.Approval{Approver: caller.Principal, KeyID: caller.KeyID, Groups: caller.Groups, Method: receipt.MethodAPIKey, ApprovedAt: e.now().String()}
@@ -73,7 +76,7 @@ func (e *edit) approve(caller identity.Caller, signature string, grant *action.G
 		e.give(grant, approval)
 	}
 	if e.HasQuorum() {
-		e.admit()
+		e.queue()
 	}
 	return nil
 }
@@ -95,7 +98,7 @@ func (e *edit) stands(approval action.Approval) bool {
 	if cited := approval.Grant; live && cited != nil && cited.RunID != e.RunID {
 		grant, err := e.tx.Grant(e.Tenant, cited.ID)
 		e.check(err)
-		return grant != nil && grant.Stands(e.now()) && e.Grantable() && grant.Kind == e.Kind() && e.keepsGroups(approval)
+		return grant != nil && grant.Stands(e.now()) && grant.Fits(e.Action) && e.keepsGroups(approval)
 	}
 	return live
 }
@@ -121,7 +124,7 @@ func (e *edit) keyIsLive(id string) bool {
 	return live
 }
 
-// Reject fails an action that waits for approval. The reason reaches its proposer.
+// Reject fails an action that has not started, which withdraws any approval that it has. The reason reaches its proposer.
 func (g *Gateway) Reject(ctx context.Context, caller identity.Caller, runID, reason string) (*action.Action, error) {
 	var check action.Checker
 	check.Length("reason", reason, 1, action.MaxReasonLength)
@@ -129,7 +132,7 @@ func (g *Gateway) Reject(ctx context.Context, caller identity.Caller, runID, rea
 		return nil, err
 	}
 	return g.changeFor(ctx, caller, runID, func(e *edit) error {
-		if err := e.reviewable(); err != nil {
+		if err := e.reviewable(); err != nil && e.State != action.Admitted {
 			return err
 		}
 		e.conclude(action.Failed, action.Outcome{
@@ -157,5 +160,5 @@ func (e *edit) reviewable() error {
 func (e *edit) expire() { e.refuse(e.expiry()) }
 
 func (e *edit) expiry() *action.Error {
-	return action.Errorf(action.CodeExpired, "it expired at %s without having run; it can be asked for again, as a new action", e.ExpiresAt)
+	return action.Errorf(action.CodeExpired, "it expired at %s without having run; it can be asked for again, as a new action", cmp.Or(e.ExpiresAt, e.DueAt))
 }

@@ -75,7 +75,7 @@ func TestAKeyThatIsRevokedWhileItsRequestIsOnItsWaySendsNothing(t *testing.T) {
 	Check(t, err)
 	var envelope action.Envelope
 	Check(t, rawjson.Decode([]byte(Order("order-0002", 5)), &envelope))
-	_, _, err = g.Gateway.Propose(t.Context(), keys[0].Caller(), envelope, gateway.Wait{For: Patience})
+	_, _, err = g.Gateway.Propose(t.Context(), keys[0].Caller(), envelope, gateway.Guard{}, gateway.Wait{For: Patience})
 	Fails(t, err, "has been revoked")
 	g.WantOrders(1)
 }

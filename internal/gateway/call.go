@@ -6,123 +6,99 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"slices"
 	"time"
 
-	"github.com/go-json-experiment/json/jsontext"
-
 	"writ.example/writ/internal/action"
-	"writ.example/writ/internal/connector/mcpconn"
+	"writ.example/writ/internal/connector"
 	"writ.example/writ/internal/evidence"
-	"writ.example/writ/internal/identity"
 	"writ.example/writ/internal/store"
-	"writ.example/writ/receipt"
+	"writ.example/writ/internal/x/await"
 )
 
-// A Runner is the gateway as one caller's relay sees it. The relay makes the
-// calls itself: it asks first, and reports afterwards.
-type Runner struct {
-	g      *Gateway
-	caller identity.Caller
-	// wrapped is true for a relay outside the gateway, whose every statement is a claim.
-	wrapped bool
+// A call is one request about a tool call, on its way to a ruling.
+type call struct {
+	Runner
+	action.CallRequest
+	// bid holds the action that the call would be if it were new.
+	bid
+	// fault is why it cannot be one. It is held back, since an earlier write may be the very thing that has caused it.
+	fault   error
+	arrived action.Time
+	// watcher follows that action, if the gateway would send it.
+	watcher *store.Watcher
+
+	// shown says, by runId, whether a lookup has just found an earlier write still in effect.
+	shown map[string]bool
+	// The search for an earlier write sets the rest. See [call.findEarlier].
+	stale               string
+	needsLookup, pinged bool
 }
 
-// Hosted returns the gate for a relay inside the gateway.
-func (g *Gateway) Hosted(caller identity.Caller) Runner { return Runner{g: g, caller: caller} }
-
-// Wrapped returns the gate for a relay that the caller runs.
-func (g *Gateway) Wrapped(caller identity.Caller) Runner {
-	return Runner{g: g, caller: caller, wrapped: true}
-}
-
-// admit checks the caller, and returns the server under an id that no hosted server, and nobody else's, can have.
-func (r Runner) admit(server action.Server) (action.Server, error) {
-	var check action.Checker
-	server.Check(&check)
-	if r.wrapped {
-		server.ID = action.Sum("wrapped", r.caller.Tenant, r.caller.Principal, server.Name, server.ID)
-	}
-	return server, cmp.Or(Permit(r.caller, identity.ScopePropose), check.Err())
-}
-
-// Pin gives the standing of each tool that a server has listed.
-func (r Runner) Pin(ctx context.Context, listing action.Listing) (standings []action.Standing, err error) {
-	var check action.Checker
-	check.Digest("profile", listing.Profile)
-	if listing.Server, err = r.admit(listing.Server); err != nil || check.Err() != nil {
-		return nil, cmp.Or(err, check.Err())
-	}
-	standings, names, err := r.g.pins.Review(ctx, r.caller.Tenant, listing)
-	settings := r.g.config.Load().Server(listing.Server.Name)
-	for n := range standings {
-		standings[n].ReadOnly = settings.IsRead(names[n], standings[n].ReadOnly)
-	}
-	return standings, err
-}
-
-// Call decides a relayed call. A read is logged and let through. A write joins an
+// Call decides a tool call. A read is logged and let through. A write goes to an
 // identical earlier one or becomes an action, and if it may run, this call claims it.
 func (r Runner) Call(ctx context.Context, request action.CallRequest) (*action.Ruling, error) {
-	fresh, err := r.newCall(request)
+	c, err := r.newCall(request)
 	if err != nil {
 		return nil, err
 	}
-	if !fresh.IsRelayed() {
-		return r.callOperation(ctx, fresh, request)
-	}
-	if request.UpdatesTask {
+	fresh := c.today
+	switch {
+	case c.UpdatesTask:
 		return r.updateTask(ctx, fresh)
+	case c.Unchecked:
+		c.fault = action.Errorf(action.CodeServerUnavailable, "the server has not been asked about the tool")
+	case c.RunID != "" && fresh.Sender == action.ByGateway:
+		// One call must not make two writes, also if a reload points its tool elsewhere.
+		c.fault = action.Errorf(action.CodeDenied, "the tool has changed while this call waited for %s", c.RunID)
+	default:
+		c.performer, c.fault = r.g.decideNew(ctx, fresh)
 	}
-	_, err = r.g.assess(ctx, fresh)
-	if needed, ok := errors.AsType[*mcpconn.NeedsReading](err); ok {
+	if needed, ok := errors.AsType[*connector.NeedsReading](c.fault); ok {
+		needed.Position = fresh.ReadAt
 		return &action.Ruling{Read: &needed.Errand}, nil
 	}
-	if err == nil && passesAsRead(fresh) && request.RunID == "" {
+	if c.fault == nil && passesAsRead(fresh) && c.RunID == "" {
 		return r.read(ctx, fresh)
 	}
-	// A fault is held back, since an earlier write may be the very thing that has caused it.
-	fault := err
-	if err := fingerprint(fresh); err != nil {
+	if fresh.Call.Fingerprint, err = action.Fingerprint(fresh.Tenant, fresh.Proposer, &fresh.Envelope); err != nil {
 		return nil, err
 	}
-
-	a, err := r.join(fresh, fault, request)
-	if err != nil {
-		return nil, err
+	if fresh.Sender == action.ByGateway {
+		c.watcher = r.g.store.Watch(fresh.RunID)
+		defer c.watcher.Close()
 	}
-	return r.rule(a, fresh, request)
-}
-
-func fingerprint(a *action.Action) error {
-	e := &a.Envelope
-	args, err := receipt.Digest(e.Args)
-	a.Call.Fingerprint = action.Sum(a.Tenant, a.Proposer, a.Call.Server.ID, e.EffectType, e.Destination, e.Tool, args)
-	return err
-}
-
-func isAwaited(a, fresh *action.Action) bool {
-	return a != nil && a.Call.Fingerprint == fresh.Call.Fingerprint && sameRoots(a, fresh) && a.Call.AwaitsInput == ""
-}
-
-// newCall returns the action that a call would be if it were new.
-func (r Runner) newCall(request action.CallRequest) (_ *action.Action, err error) {
-	call := action.Call{}
-	if request.Destination == "" {
-		call = action.Call{Definition: request.Definition, Wrapped: r.wrapped, Answer: request.Answer, Reading: request.Reading}
-		call.Server, err = r.admit(request.Server)
+	a, lookup, err := c.findAction(ctx)
+	if err != nil || lookup != nil {
+		return &action.Ruling{Read: lookup}, err
 	}
-	if err = cmp.Or(err, request.Validate()); err != nil {
+	if a != fresh {
+		if a, err = c.resume(ctx, a); err != nil {
+			return nil, err
+		}
+	}
+	return c.rule(ctx, a)
+}
+
+func (r Runner) newCall(request action.CallRequest) (*call, error) {
+	if err := request.Validate(); err != nil {
 		return nil, err
 	}
 	fresh, err := newAction(r.caller, action.Envelope{
 		Source: "mcp", Package: request.Host, Model: "unknown", EffectType: request.EffectType, Tool: request.Tool, Args: request.Args,
-		Destination: cmp.Or(request.Destination, action.ServerScheme+call.Server.Name), IdempotencyKey: "call-" + rand.Text(),
+		Destination: cmp.Or(request.Destination, action.ServerScheme+request.Target.Name), IdempotencyKey: "call-" + rand.Text(),
 	})
-	if err == nil {
-		fresh.Call = call
+	if err != nil {
+		return nil, err
 	}
-	return fresh, err
+	fresh.Trigger, fresh.Session, fresh.Host = action.OnCall, request.Session, request.Host
+	c := &call{Runner: r, CallRequest: request, bid: bid{today: fresh, call: request.ID}, arrived: r.g.store.Now(), shown: map[string]bool{}}
+	if request.Destination != "" {
+		return c, nil
+	}
+	fresh.Sender, fresh.Reading, fresh.Round.Answer, c.claim = r.sender, request.Reading, request.Answer, request.Claim
+	fresh.Call = action.Call{Definition: request.Definition, Paths: request.Paths, Reads: request.Reads}
+	fresh.Target, err = r.identify(request.Target)
+	return c, err
 }
 
 // read does not wait for the disk.
@@ -160,134 +136,100 @@ func (r Runner) updateTask(ctx context.Context, a *action.Action) (*action.Rulin
 	return &action.Ruling{Proceed: true}, nil
 }
 
-// join finds the action that a call repeats or continues, or else records it, and begins its attempt if it may run.
-func (r Runner) join(fresh *action.Action, fault error, request action.CallRequest) (a *action.Action, err error) {
-	var stopped *action.Error
-	err = r.g.store.Update(func(tx *store.Tx) (err error) {
-		if a, err = earlierCall(tx, fresh, request); err != nil {
-			return err
-		}
-		if fault != nil && (a == nil || a.State == action.Admitted || a.Call.AwaitsInput != "") {
-			return fault
-		}
-		a = cmp.Or(a, fresh)
-		return r.g.edit(tx, a, func(e *edit) error {
-			started := false
-			switch {
-			case a == fresh:
-				stopped = e.record(true)
-				started = e.State == action.Running
-			case e.State == action.Admitted:
-				e.Call.Definition = fresh.Call.Definition
-				started = e.start(fresh)
-			case e.Call.AwaitsInput != "":
-				started = e.nextRound(fresh)
+// findAction returns the call's action, new or earlier, or else a lookup that the runner must make first.
+func (c *call) findAction(ctx context.Context) (_ *action.Action, lookup *action.Errand, _ error) {
+	for pause := 5 * time.Millisecond; ; pause = min(2*pause, 200*time.Millisecond) {
+		a, err := c.g.admit(ctx, &c.bid, Guard{}, c.findEarlier)
+		switch {
+		case err != nil:
+			return nil, nil, err
+		case c.needsLookup:
+			if lookup, err := c.lookUpEarlier(ctx, a.RunID); lookup != nil || err != nil {
+				return nil, lookup, err
 			}
-			if started {
-				e.Call.Claim = request.Claim
-			}
-			return nil
-		})
-	})
-	if err == nil && stopped != nil {
-		err = stopped
+		case !c.pinged:
+			return a, nil, nil
+		case !await.Sleep(ctx, pause):
+			return nil, nil, ctx.Err()
+		}
 	}
-	if err != nil {
-		return nil, err
-	}
-	r.g.scheduler.notice(a)
-	return a, nil
 }
 
-// approvedArgs returns a started action's stored arguments. An identical call may spell them in another way.
-func (g *Gateway) approvedArgs(a, fresh *action.Action) (jsontext.Value, error) {
-	if a == fresh {
-		return fresh.Envelope.Args, nil
+// resume starts an earlier action that has been waiting for a call, or its next round, and returns it as it then stands.
+func (c *call) resume(ctx context.Context, a *action.Action) (*action.Action, error) {
+	if a.State != action.Admitted && a.Round.AwaitsInput == "" || c.stale != "" {
+		return a, nil
 	}
-	stored, err := g.store.Action(context.Background(), a.RunID)
+	stored, err := c.g.store.Action(ctx, a.RunID)
 	if err != nil {
 		return nil, err
 	}
-	return stored.Envelope.Args, checkDigest(stored)
+	if a.Sender == action.ByGateway {
+		// Its plan has its own key in it, so that of this call will not do.
+		b := &bid{call: c.ID}
+		stored.Session, stored.Host = c.Session, c.Host
+		if err := c.g.decideAgain(ctx, stored, b); err != nil {
+			return nil, err
+		}
+		b.job = c.g.jobs.tryStart(a.RunID)
+		return c.g.start(a.RunID, b)
+	}
+	if err := cmp.Or(c.fault, checkDigest(stored)); err != nil {
+		return nil, err
+	}
+	if a.State == action.Admitted {
+		return c.g.start(a.RunID, &c.bid)
+	}
+	return c.g.change(a.RunID, func(e *edit) error {
+		if e.Round.AwaitsInput == c.RequestState {
+			e.nextRound(&c.bid)
+		}
+		return nil
+	})
 }
 
 // rule tells a runner to go ahead, or where the action stands.
-func (r Runner) rule(a, fresh *action.Action, request action.CallRequest) (*action.Ruling, error) {
-	joined := a != fresh && request.RunID == ""
-	if a.State != action.Running || a.Call.Claim != request.Claim {
-		return standing(a, joined), nil
+func (c *call) rule(ctx context.Context, a *action.Action) (*action.Ruling, error) {
+	if a.State == action.Running && a.Attempt.Claim == c.Claim && c.stale == "" {
+		return c.proceed(ctx, a)
 	}
-	ruling := &action.Ruling{RunID: a.RunID, State: a.State, Joined: joined, Proceed: true, Lease: a.Plan.Timeout, Approved: len(a.Approvals) > 0}
-	ruling.Rehearsal = mcpconn.RehearsalDigest(a)
-	args, err := r.g.approvedArgs(a, fresh)
-	if !bytes.Equal(args, fresh.Envelope.Args) {
-		ruling.Args = args
+	if a == c.today && a.State == action.Running {
+		// Most of the gateway's writes end this soon, which saves asking again with all the arguments.
+		a = c.g.follow(ctx, c.watcher, a, Wait{For: time.Second, Until: func(a *action.Action) bool { return isPinged(a, c.ID) }})
 	}
-	return ruling, err
+	ruling := &action.Ruling{
+		RunID: a.RunID, Repeat: c.repeats(a), Stale: c.stale, Repeatable: a.Plan.Repeatable, State: a.State, Reason: a.Decision.Reason,
+		SentAt: a.Attempt.StartedAt, ExpiresAt: a.ExpiresAt, Basis: a.Outcome.Basis, Result: a.Outcome.Result, Error: a.Outcome.Error,
+	}
+	if a.Round.AwaitsInput != "" && c.stale == "" {
+		ruling.State = action.Admitted // its next round has had to wait
+	}
+	return ruling, nil
 }
 
-func standing(a *action.Action, joined bool) *action.Ruling {
-	return &action.Ruling{
-		RunID: a.RunID, State: a.State, Joined: joined, Reason: a.Decision.Reason, ExpiresAt: a.ExpiresAt,
-		Basis: a.Outcome.Basis, Result: a.Outcome.Result, Error: a.Outcome.Error,
+// repeats reports whether an action is another call's.
+func (c *call) repeats(a *action.Action) bool {
+	if a.WasSent() {
+		return a.Attempt.Call != c.ID
 	}
+	return a.RunID != c.today.RunID && a.RunID != c.RunID
 }
 
-// sameRoots keeps projects apart. Roots that are not known match those of a write that has been sent: the worse mistake is to send it again.
-func sameRoots(earlier, fresh *action.Action) bool {
-	then, now := earlier.Call.Server.Roots, fresh.Call.Server.Roots
-	return then == now || (then == "" || now == "") && earlier.Attempt.StartedAt != 0 && earlier.Call.AwaitsInput == ""
-}
-
-// earlierCall returns the action that a call repeats or continues, or nil.
-func earlierCall(tx *store.Tx, fresh *action.Action, request action.CallRequest) (*action.Action, error) {
-	if request.RunID != "" {
-		// A call that has waited for an action gets its outcome, even if another has had it too.
-		a, err := tx.Action(request.RunID)
-		if err != nil || isAwaited(a, fresh) {
-			return a, err
-		}
+func (c *call) proceed(ctx context.Context, a *action.Action) (*action.Ruling, error) {
+	ruling := &action.Ruling{
+		Proceed: true, RunID: a.RunID, State: a.State, Lease: a.Plan.Timeout,
+		Approved: len(a.Approvals) > 0, Rehearsal: a.Plan.Rehearsal, Repeatable: a.Plan.Repeatable,
 	}
-	candidates, err := tx.Joinable(fresh.Call.Fingerprint)
-	candidates = slices.DeleteFunc(candidates, func(a *action.Action) bool { return !sameRoots(a, fresh) })
-	repeats := func(a *action.Action) bool {
-		// A call that answers nothing must not run with the input of one that has yet to start.
-		return a.Call.AwaitsInput == "" && (a.Call.Answer == request.Answer || request.Answer == "" && a.Attempt.StartedAt != 0)
+	if a == c.today {
+		return ruling, nil
 	}
-	continues := func(a *action.Action) bool { return request.Answer != "" && a.Call.AwaitsInput == request.RequestState }
-	for _, matches := range []func(*action.Action) bool{repeats, continues} {
-		if n := slices.IndexFunc(candidates, matches); n >= 0 {
-			return candidates[n], nil
-		}
+	// An identical call may spell the arguments in another way than was approved.
+	stored, err := c.g.store.Action(ctx, a.RunID)
+	if err != nil {
+		return nil, err
 	}
-	return nil, err
-}
-
-// Await returns when an action can be claimed, has an outcome or needs resolving, or after wait.
-func (r Runner) Await(ctx context.Context, runID string, wait time.Duration) error {
-	if err := Permit(r.caller, identity.ScopePropose); err != nil {
-		return err
+	if !bytes.Equal(stored.Envelope.Args, c.today.Envelope.Args) {
+		ruling.Args = stored.Envelope.Args
 	}
-	_, err := r.g.Await(ctx, r.caller, runID, Wait{For: wait, Until: claimable})
-	return err
-}
-
-func claimable(a *action.Action) bool {
-	return a.State == action.Admitted || a.State == action.Escalated || a.Call.AwaitsInput != ""
-}
-
-// Deliver records whether an action's outcome has reached a host.
-func (r Runner) Deliver(_ context.Context, runID string, delivered bool) error {
-	if err := Permit(r.caller, identity.ScopePropose); err != nil {
-		return err
-	}
-	_, err := r.g.change(runID, func(e *edit) error {
-		if e.Tenant != r.caller.Tenant || e.Proposer != r.caller.Principal || e.Call.Fingerprint == "" {
-			return notFound(runID)
-		}
-		e.changed = e.State.Settled() && e.Call.Delivered != delivered
-		e.Call.Delivered = delivered
-		return nil
-	})
-	return err
+	return ruling, checkDigest(stored)
 }

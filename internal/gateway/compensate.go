@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"writ.example/writ/internal/action"
-	"writ.example/writ/internal/config"
 	"writ.example/writ/internal/connector"
 	"writ.example/writ/internal/identity"
 	"writ.example/writ/internal/store"
@@ -20,31 +19,31 @@ var errOvertaken = errors.New("another undo was requested meanwhile")
 // Compensate proposes the undo of a write, as an action of its own. A write has
 // at most one undo that has not failed: asking again returns it as a replay.
 // After a failed one, a request with another key, or none, starts a new one.
-func (g *Gateway) Compensate(ctx context.Context, caller identity.Caller, runID string, r action.CompensationRequest, key string) (_ *action.Action, replay bool, _ error) {
+func (g *Gateway) Compensate(ctx context.Context, caller identity.Caller, runID string, r action.CompensationRequest, key string, guard Guard) (_ *action.Action, replay bool, _ error) {
 	var check action.Checker
 	check.Identifier("Idempotency-Key", key, 0, 256)
 	if err := cmp.Or(Permit(caller, identity.ScopeCompensate), r.Validate(), check.Err()); err != nil {
 		return nil, false, err
 	}
 	for {
-		a, replay, err := g.compensate(ctx, caller, runID, r, key)
+		a, replay, err := g.compensate(ctx, caller, runID, r, key, guard)
 		if !errors.Is(err, errOvertaken) {
 			return a, replay, err
 		}
 	}
 }
 
-func (g *Gateway) compensate(ctx context.Context, caller identity.Caller, runID string, r action.CompensationRequest, key string) (_ *action.Action, replay bool, _ error) {
+func (g *Gateway) compensate(ctx context.Context, caller identity.Caller, runID string, r action.CompensationRequest, key string, guard Guard) (_ *action.Action, replay bool, _ error) {
 	forward, err := g.find(ctx, caller, runID)
 	if err != nil {
 		return nil, false, err
 	}
-	c := g.config.Load()
+	c := g.settings()
 	a, performer, err := g.planUndo(c, caller, forward, r)
 	if err != nil {
 		return nil, false, err
 	}
-	earlier, err := g.standingUndo(ctx, forward, key)
+	earlier, err := g.earlierUndo(ctx, forward, key)
 	switch {
 	case err != nil:
 		return nil, false, err
@@ -55,31 +54,31 @@ func (g *Gateway) compensate(ctx context.Context, caller identity.Caller, runID 
 	}
 	// Only a new undo is previewed: one that has run has itself changed the target.
 	// A fault is held back, since it may be the work of an undo that has overtaken this one.
-	fault := judge(ctx, c, performer, a, forward)
+	fault := decidePlanned(ctx, c, performer, a, forward)
 
-	err = g.submit(ctx, a, performer, func(tx *store.Tx) (bool, error) {
+	a, err = g.admit(ctx, &bid{today: a, performer: performer}, guard, func(tx *store.Tx) (*action.Action, error) {
 		current, err := tx.Action(runID)
 		if err != nil {
-			return false, err
+			return nil, err
 		}
 		if len(current.UndoRequests) != len(forward.UndoRequests) || current.UndoneBy != forward.UndoneBy || current.PrunedAt != forward.PrunedAt {
-			return false, errOvertaken
+			return nil, errOvertaken
 		}
 		if fault != nil {
-			return false, fault
+			return nil, fault
 		}
 		switches, err := tx.KillSwitches(a.Tenant)
 		if err != nil || a.StoppedBy(switches) != nil {
-			return true, err // it will be refused, and must leave no trace on the write
+			return nil, err // it will be refused, and must leave no trace on the write
 		}
 		current.UndoRequests = append(current.UndoRequests, action.UndoRequest{RunID: a.RunID, AuthorizationID: a.Compensates.AuthorizationID, Key: key})
-		return true, tx.Save(current)
+		return nil, tx.Save(current)
 	})
 	return a, false, err
 }
 
 // planUndo checks a request against the write, and returns the action that would undo it.
-func (g *Gateway) planUndo(c *config.Config, caller identity.Caller, forward *action.Action, r action.CompensationRequest) (*action.Action, connector.Connector, error) {
+func (g *Gateway) planUndo(c *Settings, caller identity.Caller, forward *action.Action, r action.CompensationRequest) (*action.Action, connector.Connector, error) {
 	switch {
 	case forward.State != action.Succeeded:
 		return nil, nil, action.Errorf(action.CodeForwardNotFound, "only a write that succeeded can be undone; this one is %s", forward.State)
@@ -108,25 +107,31 @@ func (g *Gateway) planUndo(c *config.Config, caller identity.Caller, forward *ac
 	if err != nil {
 		return nil, nil, err
 	}
+	// A write from before targets had programs would lock another place than today's writes go to.
+	for _, hosted := range g.tools.Targets(a.Tenant) {
+		if a.Target.Program == "" && a.Reaches(hosted) {
+			a.Target = hosted
+		}
+	}
 	a.Proposer, a.ProposerKey, a.Profile = caller.Principal, caller.KeyID, caller.Profile
 	a.Plan, a.PolicySnapshotID = plan, c.Policy.SnapshotID()
 	return a, performer, nil
 }
 
-// standingUndo returns the undo that a request with key repeats, or nil if the request is new.
-func (g *Gateway) standingUndo(ctx context.Context, forward *action.Action, key string) (*action.Action, error) {
-	var standing *action.Action
+// earlierUndo returns the undo that a request with key repeats, or nil if the request is new.
+func (g *Gateway) earlierUndo(ctx context.Context, forward *action.Action, key string) (*action.Action, error) {
+	var live *action.Action
 	for _, request := range forward.UndoRequests {
 		undo, err := g.store.Action(ctx, request.RunID)
 		if err != nil || key != "" && request.Key == key {
 			return undo, err
 		}
 		// One that had failed may since have been found applied.
-		if undo != nil && undo.State != action.Failed && (standing == nil || standing.State != action.Succeeded) {
-			standing = undo
+		if undo != nil && undo.State != action.Failed && (live == nil || live.State != action.Succeeded) {
+			live = undo
 		}
 	}
-	return standing, nil
+	return live, nil
 }
 
 // ApproveCompensation is [Gateway.Approve] for an undo that is named by its write

@@ -27,8 +27,12 @@ type edit struct {
 }
 
 // change edits a stored action and returns it as committed, without arguments.
-func (g *Gateway) change(runID string, apply func(*edit) error) (a *action.Action, err error) {
-	err = g.store.UpdateAction(runID, func(tx *store.Tx) error {
+func (g *Gateway) change(runID string, apply func(*edit) error) (*action.Action, error) {
+	return g.changeWith(g.store.UpdateAction, runID, apply)
+}
+
+func (g *Gateway) changeWith(update func(string, func(*store.Tx) error) error, runID string, apply func(*edit) error) (a *action.Action, err error) {
+	err = update(runID, func(tx *store.Tx) error {
 		if a, err = tx.Action(runID); err != nil {
 			return err
 		}
@@ -60,12 +64,15 @@ func (g *Gateway) changeFor(ctx context.Context, caller identity.Caller, runID s
 func (g *Gateway) edit(tx *store.Tx, a *action.Action, apply func(*edit) error) error {
 	e := &edit{Action: a, tx: tx, signer: g.signer, node: g.node}
 	before := a.State
-	if err := cmp.Or(apply(e), e.err); err != nil || !e.changed {
+	if err := apply(e); err != nil {
 		return err
+	}
+	if e.err != nil || !e.changed {
+		return e.err
 	}
 	if a.State != before {
 		tx.AfterCommit(func() { g.moved(before, a) })
-		if err := notify.Queue(tx, g.Channels(), a); err != nil {
+		if err := notify.Queue(tx, g.settings().Channels, a); err != nil {
 			return err
 		}
 	}
@@ -102,12 +109,14 @@ func (e *edit) move(next action.State, due action.Time) {
 // conclude ends or escalates the action, and signs its receipt.
 func (e *edit) conclude(state action.State, outcome action.Outcome) {
 	e.move(state, 0)
-	e.Outcome, e.Call.LookupWanted = outcome, false
+	e.Outcome, e.Lookup.Wanted = outcome, false
 	jws := e.signReceipt()
 	entry := evidence.About(e.Action, evidence.Concluded, outcome.Reviewer)
 	entry.Receipt = jws
 	e.Receipt = action.ReceiptRef{ID: receipt.ID(jws), LogIndex: e.log(entry)}
 
+	e.outdateReadings()
+	e.ForgetAskers(e.now())
 	if state == action.Succeeded && e.IsCompensation() {
 		forward := e.forward()
 		forward.UndoneBy = e.RunID
@@ -115,14 +124,17 @@ func (e *edit) conclude(state action.State, outcome action.Outcome) {
 	}
 }
 
-// forward returns the write that the action undoes. After an error it is blank, and the edit has failed.
-func (e *edit) forward() *action.Action {
-	forward, err := e.tx.Action(e.Compensates.RunID)
-	if forward == nil {
-		e.check(cmp.Or(err, notFound(e.Compensates.RunID)))
+// forward returns the write that the action undoes.
+func (e *edit) forward() *action.Action { return e.load(e.Compensates.RunID) }
+
+// load returns another action. After an error that is blank, and the edit has failed.
+func (e *edit) load(runID string) *action.Action {
+	other, err := e.tx.Action(runID)
+	if other == nil {
+		e.check(cmp.Or(err, notFound(runID)))
 		return &action.Action{}
 	}
-	return forward
+	return other
 }
 
 // refuse fails an action that was never sent.
@@ -137,14 +149,22 @@ func (e *edit) killSwitch() *action.Error {
 	return e.StoppedBy(switches)
 }
 
-// capped returns a fresh decision as its caps leave it. They are read under the lock that also adds to them, so they are exact.
-func (e *edit) capped(decided *action.Action) action.Decision {
+// finalDecision returns a fresh decision as its caps, and any warning not to repeat the write, leave it.
+// Caps are read under the lock that also adds to them, so they are exact.
+func (e *edit) finalDecision(decided *action.Action) action.Decision {
 	decision := decided.Decision
 	for _, charge := range decided.Charges {
 		over, err := e.tx.Exceeds(charge)
 		if e.check(err); over {
 			decision = decision.Exceeded(charge)
 		}
+	}
+	if e.Call.Doubles == nil || decision.Effect == action.Deny {
+		return decision
+	}
+	confirmation := action.Confirmation(e.Call.Doubles[0])
+	if decision = decision.Tighten(confirmation); decision.ID != confirmation.ID {
+		decision.Reason += "; and " + confirmation.Reason
 	}
 	return decision
 }

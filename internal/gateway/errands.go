@@ -4,10 +4,11 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"writ.example/writ/internal/action"
-	"writ.example/writ/internal/connector/mcpconn"
+	"writ.example/writ/internal/connector"
 )
 
 var errNoRunner = errors.New("no runner of its server has answered")
@@ -23,87 +24,166 @@ func (g *Gateway) offerLookup(runID string) error {
 		default:
 			e.notFound(e.now(), errNoRunner)
 		}
-		e.Call.LookupWanted = true
+		e.Lookup.Wanted = true
 		return nil
 	})
 	return err
 }
 
-// Poll waits for a lookup or an approved undo on the runner's server, and claims it. After wait it returns nil.
-func (r Runner) Poll(ctx context.Context, server action.Server, claim string, wait time.Duration) (*action.Errand, error) {
+// Poll waits for a lookup or an approved undo that the runner's target can make, and claims it. After wait it returns nil.
+func (r Runner) Poll(ctx context.Context, given action.Target, claim string, wait time.Duration) (*action.Errand, error) {
 	var check action.Checker
 	check.Identifier("claim", claim, 16, 128)
-	server, err := r.admit(server)
-	if err = cmp.Or(err, check.Err()); err != nil {
+	if err := check.Err(); err != nil {
 		return nil, err
 	}
-	watcher := r.g.store.Watch(server.RunnerKey())
+	target, err := r.identify(given)
+	if err != nil {
+		return nil, err
+	}
+	watcher := r.g.store.Watch(target.Runner)
 	defer watcher.Close()
-	for timeout := time.After(wait); ; {
-		runIDs, err := r.g.store.Errands(ctx, server.RunnerKey())
+	for timeout, pause := time.After(wait), 10*time.Millisecond; ; pause = min(2*pause, time.Second) {
+		offered, err := r.g.store.Errands(ctx, target.Runner)
 		if err != nil {
 			return nil, err
 		}
-		for _, runID := range runIDs {
-			if errand, err := r.g.takeErrand(ctx, runID, claim); errand != nil || err != nil {
+		var again <-chan time.Time
+		for _, a := range offered {
+			if !a.Reaches(target) || slices.Contains(a.Lock.Passed, guestName(a, target)) {
+				continue
+			}
+			if errand, err := r.g.takeErrand(ctx, a.RunID, target, claim); errand != nil || err != nil {
 				return errand, err
 			}
+			again = time.After(pause) // other writes, or another runner, are in the way
 		}
 		select {
 		case <-watcher.C:
-			continue
+		case <-again:
 		case <-timeout:
+			return nil, nil
 		case <-ctx.Done():
+			return nil, nil
 		case <-r.g.waits.Done():
+			return nil, nil
 		}
+		// Its account may have been linked meanwhile.
+		if err := r.g.Refresh(ctx); err != nil {
+			return nil, err
+		}
+		if target, err = r.identify(given); err != nil {
+			return nil, err
+		}
+	}
+}
+
+// guestName names a runner whose directory or roots are not those that the action had. For any other it is empty.
+func guestName(a *action.Action, runner action.Target) string {
+	if runner.ID == a.Target.ID && runner.Roots == a.Target.Roots {
+		return ""
+	}
+	return action.Sum(runner.ID, runner.Roots)[:16]
+}
+
+// takeErrand returns nil if the errand is not to be had just now.
+func (g *Gateway) takeErrand(ctx context.Context, runID string, runner action.Target, claim string) (*action.Errand, error) {
+	taken := false
+	_, err := g.change(runID, func(e *edit) error {
+		switch {
+		case ctx.Err() != nil:
+		case e.Lookup.Wanted:
+			e.Lookup, e.changed, taken = action.Lookup{Claim: claim, At: e.now()}, true, true
+		case e.State == action.Admitted:
+			if e.Target.Program == "" { // as in planUndo
+				e.Target, e.changed = runner, true
+			}
+			if taken = e.lock(claim); taken {
+				e.Lock.Guest = guestName(e.Action, runner)
+			}
+		}
+		return nil
+	})
+	if err != nil || !taken {
+		return nil, err
+	}
+	a, err := g.store.Action(ctx, runID)
+	if err != nil {
+		return nil, err
+	}
+	if a.Lock.Check == claim && !a.Preview.CanLookUp {
+		return g.startUndo(ctx, a, claim)
+	}
+	performer, err := g.delegatorOf(a)
+	if err != nil {
+		return nil, err
+	}
+	errand, fault := performer.Errand(a, true)
+	switch {
+	case a.Lock.Check == claim && fault != nil:
+		return g.takeCheck(ctx, a, action.Report{Claim: claim, NextClaim: claim, Outcome: action.ReportNotSent, Message: fault.Error()})
+	case fault != nil:
+		return nil, nil // it has been counted as a lookup that could not tell
+	case a.Lock.Check == claim:
+		errand.Lease = action.LockLease
+	}
+	return &errand, nil
+}
+
+// takeCheck takes the report of the check before an undo, and returns the undo if it may be sent.
+func (g *Gateway) takeCheck(ctx context.Context, a *action.Action, report action.Report) (*action.Errand, error) {
+	var check action.Checker
+	check.Identifier("nextClaim", report.NextClaim, 16, 128)
+	performer, err := g.delegatorOf(a)
+	if err = cmp.Or(check.Err(), err); err != nil {
+		return nil, err
+	}
+	a.Reading = &report
+	if a.State == action.Admitted && a.Lock.Guest != "" {
+		// Another window's server may have been given roots that leave the record out. That is no reason to fail the undo.
+		if _, fault := performer.Preview(ctx, a); errors.Is(fault, connector.ErrUnreadable) || report.Outcome != action.ReportResult {
+			return nil, g.passOn(a.RunID, report.Claim)
+		}
+	}
+	return g.startUndo(ctx, a, report.NextClaim)
+}
+
+// passOn leaves an undo to the other runners.
+func (g *Gateway) passOn(runID, check string) error {
+	_, err := g.change(runID, func(e *edit) error {
+		if e.State == action.Admitted && e.Lock.Check == check {
+			e.Lock.Passed = append(slices.Clip(e.Lock.Passed), e.Lock.Guest)
+			e.unlock()
+		}
+		return nil
+	})
+	return err
+}
+
+// startUndo begins the attempt of an undo that has its lock, if it may still run. With the same claim it can be repeated.
+func (g *Gateway) startUndo(ctx context.Context, a *action.Action, claim string) (*action.Errand, error) {
+	if a.State == action.Admitted {
+		b := &bid{claim: claim, check: a.Lock.Check}
+		if err := g.decideAgain(ctx, a, b); err != nil {
+			return nil, err
+		}
+		started, err := g.start(a.RunID, b)
+		if err != nil {
+			return nil, err
+		}
+		a = withArgs(started, a)
+	}
+	if a.Attempt.Claim != claim {
 		return nil, nil
 	}
-}
-
-// takeErrand returns nil if another runner was first, or the undo may no longer run.
-func (g *Gateway) takeErrand(ctx context.Context, runID, claim string) (*action.Errand, error) {
-	a, err := g.store.Action(ctx, runID)
-	if err != nil || ctx.Err() != nil {
+	// The runner asks again because the first answer was lost, so it has sent nothing.
+	if a.State != action.Running || g.store.Now() >= a.Lock.Until {
+		return nil, g.recordReport(a, action.Report{Claim: claim, Outcome: action.ReportNotSent, Message: "its check had grown too old"})
+	}
+	performer, err := g.delegatorOf(a)
+	if err != nil {
 		return nil, err
 	}
-	if a.State == action.Admitted && !a.Preview.CanLookUp {
-		return g.claimUndo(ctx, a, claim)
-	}
-	errand, fault := mcpconn.Errand(a, true)
-	taken := false
-	_, err = g.change(runID, func(e *edit) error {
-		// An undo starts with a check of its target, which is offered again if its runner falls silent.
-		checks := e.State == action.Admitted && e.now() >= e.Call.LookupAt.Add(e.Plan.Timeout)
-		if taken = checks || e.Call.LookupWanted; taken {
-			e.Call.LookupWanted, e.Call.LookupClaim, e.Call.LookupAt, e.changed = false, claim, max(e.now(), e.Attempt.StartedAt+1), true
-		}
-		return nil
-	})
-	if err != nil || !taken || fault != nil {
-		return nil, err
-	}
-	return &errand, nil
-}
-
-// claimUndo begins the attempt of a wrapped server's undo, if it may still run.
-func (g *Gateway) claimUndo(ctx context.Context, a *action.Action, claim string) (*action.Errand, error) {
-	var check action.Checker
-	check.Identifier("nextClaim", claim, 16, 128)
-	errand, err := mcpconn.Errand(a, false)
-	if err = cmp.Or(err, check.Err()); err != nil {
-		return nil, err
-	}
-	today, _, unchecked := g.reassess(ctx, a)
-	after, err := g.change(a.RunID, func(e *edit) error {
-		if refusal, ok := errors.AsType[*action.Error](unchecked); ok && e.State == action.Admitted {
-			e.refuse(refusal)
-		} else if e.State == action.Admitted && unchecked == nil && e.start(today) {
-			e.Call.Claim = claim
-		}
-		return nil
-	})
-	if err != nil || after.State != action.Running || after.Call.Claim != claim {
-		return nil, err
-	}
-	return &errand, nil
+	errand, err := performer.Errand(a, false)
+	return &errand, err
 }

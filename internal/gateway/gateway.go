@@ -3,25 +3,22 @@
 //
 // Each exported method takes the caller, checks its scope, and returns a
 // refusal as an [*action.Error] or, for a faulty field, [invalid.Issues].
-// write.go holds the main path, in order, and call.go that of a relayed call.
+// write.go holds the main path, in order, and call.go the way of a tool call onto it.
 package gateway
 
 import (
-	"cmp"
 	"context"
 	"log/slog"
-	"net/netip"
 	"sync"
 	"sync/atomic"
 
 	"writ.example/writ/internal/action"
-	"writ.example/writ/internal/config"
-	"writ.example/writ/internal/connector/mcpconn"
+	"writ.example/writ/internal/connector"
 	"writ.example/writ/internal/evidence/signing"
+	"writ.example/writ/internal/gateway/limit"
 	"writ.example/writ/internal/identity"
-	"writ.example/writ/internal/mcp/pins"
-	"writ.example/writ/internal/mcp/upstream"
 	"writ.example/writ/internal/notify"
+	"writ.example/writ/internal/policy"
 	"writ.example/writ/internal/store"
 	"writ.example/writ/internal/telemetry"
 )
@@ -31,39 +28,53 @@ type Gateway struct {
 	store    *store.Store
 	signer   *signing.Key
 	log      *slog.Logger
-	config   atomic.Pointer[config.Config]
-	jobs     *jobs
-	desktop  bool
-	channels atomic.Pointer[notify.Channels]
+	settings func() *Settings
+	tools    Tools
+	node     string
 
-	pins    *pins.Pins
-	servers *mcpconn.Registry
-	// discovery guards the servers that are named over HTTP.
-	discovery upstream.Options
-	// agreeing keeps the configuration and the connected servers in the order of the commits.
-	agreeing sync.Mutex
-	// connected holds the spec of each connected server that is hosted.
-	connected map[[2]string]string
-	node      string
-
-	// waits ends every caller's wait when the gateway is about to stop.
-	waits     context.Context
-	endWaits  context.CancelFunc
+	jobs      *jobs
 	scheduler *scheduler
+	// waits ends every caller's wait when the gateway is about to stop.
+	waits    context.Context
+	endWaits context.CancelFunc
 
-	waiting    waitingCounts
+	waiting waitingCounts
+	// accounts caches the [account] of each [credentials].
+	accounts   atomic.Pointer[sync.Map]
 	monitoring sync.Once
 	monitor    *telemetry.Monitor
+}
+
+// Settings are what the gateway goes by at one moment. They do not change.
+type Settings struct {
+	Policy *policy.Policy
+	// Mode says whether decisions about a destination are obeyed.
+	Mode       func(destination string) action.Mode
+	Connectors *connector.Set
+	// Wiring is a digest of the connectors and servers.
+	Wiring   string
+	Limits   *limit.Config
+	Channels notify.Channels
+}
+
+// Tools is all that the gateway knows of the destinations under [action.ServerScheme].
+type Tools interface {
+	// Connector returns the one for an action's tool, or nil if nothing serves its destination.
+	Connector(a *action.Action, mayRead connector.MayRead) connector.Connector
+	// Targets lists those that the gateway can send to itself.
+	Targets(tenant string) []action.Target
+	// Review gives the verdict on each tool that a server has listed, in order.
+	Review(ctx context.Context, tenant string, listing action.Listing) ([]action.Verdict, error)
 }
 
 // Options are what a gateway is made of.
 type Options struct {
 	Store  *store.Store
 	Signer *signing.Key
-	Config *config.Config
-	Log    *slog.Logger
-	// Desktop says that a person sits at this machine, and is told of what waits unless the configuration says otherwise.
-	Desktop bool
+	// Settings returns those that are in force.
+	Settings func() *Settings
+	Tools    Tools
+	Log      *slog.Logger
 	// Node names the data directory that the caller has locked, if the store is shared.
 	Node string
 }
@@ -71,26 +82,20 @@ type Options struct {
 // Start takes over the store's unfinished actions and begins to work on them.
 // The caller must be sure that no other gateway runs as its node, or on a store that is not shared, at all.
 func Start(ctx context.Context, o Options) (*Gateway, error) {
-	g := &Gateway{store: o.Store, signer: o.Signer, log: o.Log, desktop: o.Desktop, node: o.Node, pins: pins.New(o.Store), servers: &mcpconn.Registry{Log: o.Log}}
+	g := &Gateway{store: o.Store, signer: o.Signer, log: o.Log, settings: o.Settings, tools: o.Tools, node: o.Node}
 	g.waits, g.endWaits = context.WithCancel(context.Background())
 	g.scheduler = newScheduler(g)
+	g.ForgetAccounts()
 	g.jobs = newJobs(g.scheduler.wake)
-	if err := g.store.Seal(g.signer); err != nil {
-		return nil, err
-	}
-	if err := g.configure(o.Config, true); err != nil {
-		return nil, err
-	}
-	g.discovery = mcpconn.DiscoveryOptions(func() []netip.Prefix { return g.config.Load().DiscoveryNetworks })
-	if err := cmp.Or(g.CatchUp(ctx), g.recoverInterrupted(ctx)); err != nil {
+	if err := g.recoverInterrupted(ctx); err != nil {
 		return nil, err
 	}
 	g.scheduler.start()
 	return g, nil
 }
 
-// Channels returns where approvers are told today.
-func (g *Gateway) Channels() notify.Channels { return *g.channels.Load() }
+// Refresh returns once this node has caught up with what was committed before the call. Finding an API key does so too.
+func (g *Gateway) Refresh(ctx context.Context) error { return g.store.Refresh(ctx) }
 
 // Stop starts nothing more, and lets the writes that are under way finish until
 // ctx ends. Any that remain are looked up after the next start. Callers who wait
@@ -101,7 +106,6 @@ func (g *Gateway) Stop(ctx context.Context) {
 		g.log.Warn("stopping with writes under way; they will be looked up after the next start")
 	}
 	g.endWaits()
-	g.servers.Close(ctx)
 }
 
 // Permit refuses a caller who lacks scope.

@@ -44,6 +44,7 @@ func (e *edit) give(grant *action.Grant, approval action.Approval) {
 	if !e.Grantable() {
 		e.check(action.Errorf(action.CodeGrantForbidden, "each such call needs an approval of its own: it is an undo, is over a cap, or its rule allows no grants"))
 	}
+	grant.Target = e.Target
 	grant.Approval, grant.Kind, grant.ExpiresAt = approval, e.Kind(), e.now().Add(action.Duration(grant.Terms().Seconds)*action.Second)
 	e.check(e.tx.SaveGrant(grant))
 	entry := evidence.About(e.Action, evidence.GrantGiven, approval.Approver)
@@ -63,7 +64,8 @@ func (e *edit) cover(whole *action.Action) {
 			continue
 		}
 		same, err := whole.DigestOfArgs(grant.Terms().Same)
-		if e.check(err); same == grant.SameDigest {
+		e.check(err)
+		if same == grant.SameDigest {
 			grant.Used++
 			e.check(e.tx.SaveGrant(grant))
 			e.setExpiry()
@@ -80,7 +82,7 @@ func (g *Gateway) coverWaiting(ctx context.Context, grant *action.Grant) {
 		var page action.Page
 		page, err = g.store.Actions(ctx, grant.Tenant, q)
 		for _, a := range page.Actions {
-			if a.Envelope.Tool == grant.Tool && a.Kind() == grant.Kind {
+			if a.Envelope.Tool == grant.Tool && grant.Fits(a) {
 				alike = append(alike, a.RunID)
 			}
 		}
@@ -110,8 +112,9 @@ func (g *Gateway) coverOne(ctx context.Context, runID string) error {
 		if e.reviewable() != nil {
 			return nil
 		}
-		if e.cover(whole); e.HasQuorum() {
-			e.admit()
+		e.cover(whole)
+		if e.HasQuorum() {
+			e.queue()
 		}
 		return nil
 	})

@@ -3,6 +3,7 @@ package gateway
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 
 	"golang.org/x/sync/semaphore"
 )
@@ -25,6 +26,8 @@ type jobs struct {
 type job struct {
 	among *jobs
 	runID string
+	// sharers counts those who must end it, beside the one who started it.
+	sharers atomic.Int32
 }
 
 func newJobs(wake func()) *jobs {
@@ -39,7 +42,7 @@ func (js *jobs) tryStart(runID string) *job {
 	js.mu.Lock()
 	defer js.mu.Unlock()
 	js.byRun[runID]++
-	return &job{js, runID}
+	return &job{among: js, runID: runID}
 }
 
 // startAlone waits for room. It returns nil if the action has a job already, or ctx ends.
@@ -55,7 +58,7 @@ func (js *jobs) startAlone(ctx context.Context, runID string) *job {
 		return nil
 	}
 	js.byRun[runID] = 1
-	return &job{js, runID}
+	return &job{among: js, runID: runID}
 }
 
 func (js *jobs) count() int {
@@ -67,9 +70,15 @@ func (js *jobs) count() int {
 // drain waits for every job to end, and lets no other start.
 func (js *jobs) drain(ctx context.Context) error { return js.slots.Acquire(ctx, maxJobs) }
 
+// share returns the job for one more to end.
+func (j *job) share() *job {
+	j.sharers.Add(1)
+	return j
+}
+
 // end may be called on nil.
 func (j *job) end() {
-	if j == nil {
+	if j == nil || j.sharers.Add(-1) >= 0 {
 		return
 	}
 	j.among.mu.Lock()

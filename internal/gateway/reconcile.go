@@ -37,6 +37,7 @@ func (e *edit) unknown(why string) {
 	e.Outcome.Error = action.Errorf(action.CodeOutcomeUnknown, "the write may or may not have been applied, and will not be sent again: %s", why)
 	e.move(action.Unknown, e.now())
 	e.log(evidence.About(e.Action, evidence.Unknown, ""))
+	e.outdateReadings()
 	if !e.Preview.CanLookUp {
 		e.escalate("there is no way to look it up")
 	}
@@ -53,10 +54,10 @@ func (g *Gateway) recoverInterrupted(ctx context.Context) error {
 	runIDs, err := g.store.Unanswered(ctx)
 	return cmp.Or(err, g.changeAll(runIDs, func(e *edit) {
 		switch {
-		case e.Call.AwaitsInput != "" || e.Attempt.StoppedAt != 0 || e.State.Settled():
-		case e.Call.Wrapped && e.State == action.Running:
+		case e.Round.AwaitsInput != "" || e.Attempt.StoppedAt != 0 || e.State.Settled():
+		case e.Sender == action.ByRunner && e.State == action.Running:
 			e.renew() // its runner may be alive, and had nobody to report to
-		case !e.Call.Wrapped && e.beganHere():
+		case e.Sender != action.ByRunner && e.beganHere():
 			e.doubt("the gateway was interrupted during the attempt", true)
 		}
 	}))
@@ -85,21 +86,27 @@ func (e *edit) beganHere() bool {
 
 // lookUp asks the target what became of an attempt, and records the answer.
 func (g *Gateway) lookUp(ctx context.Context, a *action.Action) error {
-	if a.Call.Wrapped {
+	if a.Sender == action.ByRunner {
 		return g.offerLookup(a.RunID)
 	}
 	asked := g.store.Now()
-	var result jsontext.Value
-	performer, answer := g.connectorOf(g.config.Load(), a)
-	if answer == nil {
-		limited, cancel := context.WithTimeout(ctx, a.Plan.Timeout.Std())
-		result, answer = performer.Lookup(limited, a)
-		cancel()
-	}
+	performer, result, answer := g.askTarget(ctx, a)
 	if answer != nil && ctx.Err() != nil {
 		return nil // the gateway is stopping; the action stays due
 	}
 	return g.recordLookup(a, performer, asked, result, answer)
+}
+
+// askTarget makes a lookup of the gateway's own.
+func (g *Gateway) askTarget(ctx context.Context, a *action.Action) (_ connector.Connector, result jsontext.Value, answer error) {
+	performer, err := g.connectorOf(g.settings(), a)
+	if err != nil {
+		return nil, nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, a.Plan.Timeout.Std())
+	defer cancel()
+	result, answer = performer.Lookup(ctx, a)
+	return performer, result, answer
 }
 
 // recordLookup takes the answer of a lookup that began at asked.
@@ -133,7 +140,7 @@ func (e *edit) overtaken() bool {
 			break
 		}
 		later, err := e.tx.Action(request.RunID)
-		if e.check(err); later != nil && later.Attempt.StartedAt != 0 {
+		if e.check(err); later != nil && later.WasSent() {
 			return true
 		}
 	}
@@ -203,14 +210,14 @@ func (g *Gateway) Resolve(ctx context.Context, caller identity.Caller, runID str
 		Error: action.Errorf(action.CodeResolvedFailed, "%s found that it was not applied: %s", caller.Principal, r.Reason),
 	}
 	if r.Outcome == action.Succeeded {
-		performer, _ := g.connectorOf(g.config.Load(), a) // without one, there is just no undo
+		performer, _ := g.connectorOf(g.settings(), a) // without one, there is just no undo
 		outcome = applied(a, performer, r.Result, receipt.BasisPerson)
 	}
 	outcome.Reviewer, outcome.Reason = caller.Principal, r.Reason
 
 	return g.changeFor(ctx, caller, runID, func(e *edit) error {
 		switch {
-		case e.State != action.Unknown && e.State != action.Escalated:
+		case !e.State.InDoubt():
 			return action.Errorf(action.CodeNotResolvable, "only an action whose outcome is unknown can be resolved; this one is %s", e.State)
 		case caller.Principal == e.Proposer:
 			return action.Errorf(action.CodeApprovalForbidden, "%s proposed this action, so someone else has to resolve it", caller.Principal)

@@ -11,7 +11,6 @@ import (
 	"writ.example/writ/internal/evidence"
 	"writ.example/writ/internal/evidence/signing"
 	"writ.example/writ/internal/identity"
-	"writ.example/writ/internal/notify"
 	"writ.example/writ/internal/store"
 )
 
@@ -24,7 +23,7 @@ const RestoreActor = "writ restore"
 func AfterRestore(ctx context.Context, s *store.Store, signer *signing.Key) (tenants []string, err error) {
 	g := &Gateway{store: s, signer: signer, log: slog.New(slog.DiscardHandler)}
 	g.scheduler = newScheduler(g)
-	g.channels.Store(&notify.Channels{})
+	g.settings = func() *Settings { return &Settings{} }
 	if tenants, err = s.Tenants(ctx); err != nil {
 		return nil, err
 	}
@@ -43,12 +42,12 @@ func AfterRestore(ctx context.Context, s *store.Store, signer *signing.Key) (ten
 }
 
 func (e *edit) restore() {
-	if e.Attempt.StartedAt == 0 {
+	if !e.WasSent() {
 		e.Attempt.StartedAt = e.CreatedAt
 	}
-	e.Attempt.Restored, e.Attempt.Deadline, e.Call.AwaitsInput = true, e.now(), ""
+	e.Attempt.Restored, e.Attempt.Deadline, e.Round.AwaitsInput = true, e.now(), ""
 	// A runner outside the gateway may still be at work.
-	if !e.Call.Wrapped {
+	if e.Sender != action.ByRunner {
 		e.Attempt.StoppedAt = e.now()
 	}
 	e.unknown("the database was restored from a backup in which it was unfinished")

@@ -63,13 +63,15 @@ func TestRetentionLeavesWhatIsStillNeeded(t *testing.T) {
 
 func TestAnEditedRecordGivesNoEvidence(t *testing.T) {
 	t.Parallel()
-	for _, edit := range [][2]string{
-		{`"approver":"alice"`, `"approver":"bob"`}, {`"proposer":"agent"`, `"proposer":"other"`},
-		{`"state":"SUCCEEDED"`, `"state":"FAILED"`}, {`"tool":"create"`, `"tool":"list"`},
+	for _, edit := range [][4]string{
+		{"actions", "progress", `"approver":"alice"`, `"approver":"bob"`},
+		{"action_kinds", "record", `"proposer":"agent"`, `"proposer":"other"`},
+		{"actions", "state", "SUCCEEDED", "FAILED"},
+		{"action_kinds", "record", `"tool":"create"`, `"tool":"list"`},
 	} {
 		g := New(t, Rules)
 		a := g.Alice.Approve(g.Agent.Propose(Order("order-0001", 500)).Action(action.AwaitingApproval)).Action(action.Succeeded)
-		g.Replace("actions", "record", edit[0], edit[1])
+		g.Replace(edit[0], edit[1], edit[2], edit[3])
 		g.Agent.Do("GET", "/v1/actions/"+a.RunID+"/evidence", nil).Refused(503, "EVIDENCE_INVALID", "differs from its receipt")
 	}
 }

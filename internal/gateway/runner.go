@@ -6,9 +6,42 @@ import (
 
 	"writ.example/writ/internal/action"
 	"writ.example/writ/internal/connector"
-	"writ.example/writ/internal/connector/mcpconn"
 	"writ.example/writ/internal/identity"
 )
+
+// A Runner is the gateway as one caller's relay sees it. The relay makes the
+// calls itself: it asks first, and reports afterwards.
+type Runner struct {
+	g      *Gateway
+	caller identity.Caller
+	sender action.Sender
+}
+
+// Hosted returns the gate for a relay inside the gateway.
+func (g *Gateway) Hosted(caller identity.Caller) Runner { return Runner{g, caller, action.ByRelay} }
+
+// Wrapped returns the gate for a relay that the caller runs, whose every statement is only its word.
+func (g *Gateway) Wrapped(caller identity.Caller) Runner { return Runner{g, caller, action.ByRunner} }
+
+// Pin gives the verdict on each tool that a server has listed.
+func (r Runner) Pin(ctx context.Context, listing action.Listing) ([]action.Verdict, error) {
+	var check action.Checker
+	check.Digest("profile", listing.Profile)
+	listing.Server.Check(&check)
+	if err := cmp.Or(Permit(r.caller, identity.ScopePropose), check.Err()); err != nil {
+		return nil, err
+	}
+	listing.Server = r.own(listing.Server)
+	return r.g.tools.Review(ctx, r.caller.Tenant, listing)
+}
+
+// own returns a wrapped server under an id that no hosted server, and nobody else's, can have.
+func (r Runner) own(server action.Server) action.Server {
+	if r.sender == action.ByRunner {
+		server.ID = action.Sum("wrapped", r.caller.Tenant, r.caller.Principal, server.Name, server.ID)
+	}
+	return server
+}
 
 // Report takes a runner's word on a call or an errand that it has claimed. It can be repeated.
 // A report that comes after the lease has lapsed still settles the action.
@@ -21,22 +54,22 @@ func (r Runner) Report(ctx context.Context, runID string, report action.Report) 
 	if err != nil {
 		return nil, err
 	}
-	performer, _ := r.g.connectorOf(r.g.config.Load(), a) // without one, there is just no undo
 	switch {
-	case report.Claim != a.Call.LookupClaim:
-		return nil, r.g.recordReport(a, performer, report)
-	case a.Attempt.StartedAt == 0 || a.State == action.Running:
-		a.Call.Reading = &report
-		return r.g.claimUndo(ctx, a, report.NextClaim)
-	case a.Call.LookupAt <= a.Attempt.StartedAt:
-		return nil, nil // the check again, which says nothing of the attempt
+	case report.Claim == a.Lock.Check && a.Preview.CanLookUp:
+		return r.g.takeCheck(ctx, a, report)
+	case report.Claim == a.Lookup.Claim:
+		performer, err := r.g.delegatorOf(a)
+		if err != nil {
+			return nil, err
+		}
+		result, answer := performer.Finding(a, report)
+		return nil, r.g.recordLookup(a, performer, a.Lookup.At, result, answer)
 	default:
-		result, answer := mcpconn.Finding(a, report)
-		return nil, r.g.recordLookup(a, performer, a.Call.LookupAt, result, answer)
+		return nil, r.g.recordReport(a, report)
 	}
 }
 
-func (g *Gateway) recordReport(a *action.Action, performer connector.Connector, report action.Report) error {
+func (g *Gateway) recordReport(a *action.Action, report action.Report) error {
 	var apply func(*edit)
 	switch report.Outcome {
 	case action.ReportRunning:
@@ -48,15 +81,16 @@ func (g *Gateway) recordReport(a *action.Action, performer connector.Connector, 
 	case action.ReportInputRequired:
 		apply = func(e *edit) { e.awaitInput(report.RequestState) }
 	default:
-		result, err := mcpconn.Outcome(report)
+		performer, _ := g.connectorOf(g.settings(), a) // without one, there is just no undo
+		result, err := connector.Outcome(report)
 		apply = g.settlement(a, performer, result, err)
 	}
 	_, err := g.change(a.RunID, func(e *edit) error {
-		if e.Call.Claim != report.Claim {
+		if e.Attempt.Claim != report.Claim {
 			return action.Errorf(action.CodeNotClaimed, "this runner does not hold the action's claim, or has reported already")
 		}
 		if report.Outcome != action.ReportRunning {
-			e.Call.Claim, e.changed = "", true
+			e.Attempt.Claim, e.changed = "", true
 		}
 		apply(e)
 		return nil
@@ -73,9 +107,9 @@ func (e *edit) renew() {
 // lapse deals with a running action that is due, and has no sender in this process.
 func (e *edit) lapse() {
 	switch {
-	case e.Call.AwaitsInput != "":
+	case e.Round.AwaitsInput != "":
 		e.endInput("no call answered in time")
-	case e.IsRelayed():
+	case e.Sender != action.ByGateway:
 		// A silent runner may only be paused, and may yet send.
 		e.doubt("its runner stopped reporting", false)
 	case !e.beganHere():

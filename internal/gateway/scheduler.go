@@ -86,7 +86,7 @@ func (s *scheduler) run(ctx context.Context) {
 
 func (s *scheduler) attend(ctx context.Context, job *job) {
 	defer job.end()
-	if err := s.g.advance(ctx, job.runID); err != nil {
+	if err := s.g.advance(ctx, job); err != nil {
 		if !errors.Is(err, errLeftToOthers) {
 			s.g.log.Error("cannot advance an action; trying again", "runId", job.runID, "error", err)
 		}
@@ -96,19 +96,20 @@ func (s *scheduler) attend(ctx context.Context, job *job) {
 }
 
 // advance takes the next step of an action that is due.
-func (g *Gateway) advance(ctx context.Context, runID string) error {
+func (g *Gateway) advance(ctx context.Context, job *job) error {
+	runID := job.runID
 	a, err := g.store.Action(ctx, runID)
 	if err != nil || a == nil || a.DueAt == 0 || a.DueAt > g.store.Now() {
 		return err
 	}
-	switch waiting := a.State == action.AwaitingApproval || a.State == action.Admitted; {
-	case a.State == action.Admitted && !a.StartsOnCall() && !a.Expired(g.store.Now()):
+	switch {
+	case a.State == action.Admitted && a.Trigger == action.OnSchedule && !a.Expired(g.store.Now()):
 		if err := g.leaveToOthers(ctx, a); err != nil {
-			return err // before any claim, which would keep off the node that can do it
+			return err // before it takes a turn, which would keep off the node that can do it
 		}
-		return g.claiming(ctx, a, g.dispatch)
-	case !waiting && a.State != action.Running:
-		return g.claiming(ctx, a, g.lookUp)
+		return g.takingTurn(ctx, a, func() error { return g.dispatch(ctx, job, a) })
+	case !a.State.Waits() && a.State != action.Running:
+		return g.takingTurn(ctx, a, func() error { return g.lookUp(ctx, a) })
 	}
 	_, err = g.change(runID, func(e *edit) error {
 		switch {
@@ -123,28 +124,28 @@ func (g *Gateway) advance(ctx context.Context, runID string) error {
 	return err
 }
 
-// claimLease is how long other nodes leave a check or a lookup to the one that has begun it.
-const claimLease = 5 * action.Second
+// turnLease is how long other nodes leave a check or a lookup to the one that has begun it.
+const turnLease = 5 * action.Second
 
-// claiming does work that asks a target, unless another node has just begun it. Twice would do no harm, but is a waste.
-func (g *Gateway) claiming(ctx context.Context, a *action.Action, work func(context.Context, *action.Action) error) error {
+// takingTurn does work that asks a target, unless another node has just begun it. Twice would do no harm, but is a waste.
+func (g *Gateway) takingTurn(ctx context.Context, a *action.Action, work func() error) error {
 	if !g.store.Shared() {
-		return work(ctx, a)
+		return work()
 	}
-	claimed := false
+	taken := false
 	_, err := g.change(a.RunID, func(e *edit) error {
-		if claimed = e.Version == a.Version; claimed {
-			e.schedule(e.now().Add(claimLease))
+		if taken = e.Version == a.Version; taken {
+			e.schedule(e.now().Add(turnLease))
 		}
 		return nil
 	})
-	if err == nil && claimed {
+	if err == nil && taken {
 		err = g.store.Refresh(ctx) // today's policy may have come through another node
 	}
-	if err != nil || !claimed {
+	if err != nil || !taken {
 		return err
 	}
-	return work(ctx, a)
+	return work()
 }
 
 func (s *scheduler) seal(ctx context.Context) {

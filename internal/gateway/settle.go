@@ -27,7 +27,7 @@ func (g *Gateway) settlement(a *action.Action, performer connector.Connector, re
 	default:
 		state, outcome = action.Succeeded, applied(a, performer, result, receipt.BasisReply)
 	}
-	if outcome.Basis = replyBasis(a); failed && !failure.Sent && !a.Call.Wrapped {
+	if outcome.Basis = replyBasis(a); failed && !failure.Sent && a.Sender != action.ByRunner {
 		outcome.Basis = receipt.BasisGateway
 	}
 	expected := g.draftReceipt(*a, state, outcome)
@@ -69,7 +69,7 @@ func applied(a *action.Action, performer connector.Connector, result jsontext.Va
 
 // replyBasis says whose word the target's reply is.
 func replyBasis(a *action.Action) receipt.Basis {
-	if a.Call.Wrapped {
+	if a.Sender == action.ByRunner {
 		return receipt.BasisRunner
 	}
 	return receipt.BasisReply

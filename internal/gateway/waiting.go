@@ -1,9 +1,7 @@
 package gateway
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"sync"
 	"time"
 
@@ -74,44 +72,14 @@ func (w *waitingCounts) of(ctx context.Context, s *store.Store, p limit.Principa
 	return n, nil
 }
 
-// errRehearsed discards an update that was only made to see what would happen.
-var errRehearsed = errors.New("only a rehearsal")
-
-// roomToWait refuses a decided proposal that would wait for approval, if too many of its proposer's do.
-func (g *Gateway) roomToWait(ctx context.Context, a *action.Action) error {
-	if a.Decision.Effect != action.RequireApproval && a.Charges == nil {
-		return nil
+// noRoomToWait returns the refusal that a decided proposal gets if it has to wait for approval, or nil while few enough of its proposer's do.
+func (g *Gateway) noRoomToWait(ctx context.Context, a *action.Action) (*action.Error, error) {
+	if a.IsCompensation() || a.Decision.Effect != action.RequireApproval && a.Charges == nil {
+		return nil, nil
 	}
-	most := g.config.Load().Limits.Of(a.Tenant, a.Proposer).Waiting
+	most := g.settings().Limits.Of(a.Tenant, a.Proposer).Waiting
 	if n, err := g.waiting.of(ctx, g.store, limit.Principal{Tenant: a.Tenant, Name: a.Proposer}); err != nil || n < most {
-		return err
+		return nil, err
 	}
-	if waits, err := g.wouldWait(*a); err != nil || !waits {
-		return err
-	}
-	g.Monitor().Limited(action.CodeTooManyWaiting)
-	return action.TryLater(action.CodeTooManyWaiting, peoplesPause, "this principal is at its limit of %d actions that wait for approval", most)
-}
-
-// wouldWait reports whether a proposal would add to what waits. It does not if it repeats
-// an earlier one, which may be approved by now, or if its caps or a grant let it through.
-func (g *Gateway) wouldWait(a action.Action) (waits bool, _ error) {
-	if a.StartsOnCall() {
-		if err := fingerprint(&a); err != nil {
-			return false, err
-		}
-	}
-	err := g.store.Update(func(tx *store.Tx) error {
-		earlier, err := tx.Action(a.RunID)
-		joinable, joinErr := tx.Joinable(a.Call.Fingerprint)
-		e := &edit{Action: &a, tx: tx}
-		e.Decision = e.capped(&a)
-		e.cover(&a)
-		waits = earlier == nil && joinable == nil && e.Decision.Effect == action.RequireApproval && !e.HasQuorum()
-		return cmp.Or(err, joinErr, e.err, errRehearsed)
-	})
-	if errors.Is(err, errRehearsed) {
-		err = nil
-	}
-	return waits, err
+	return action.TryLater(action.CodeTooManyWaiting, peoplesPause, "this principal is at its limit of %d actions that wait for approval", most), nil
 }

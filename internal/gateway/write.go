@@ -1,12 +1,10 @@
 package gateway
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
-	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -24,41 +22,7 @@ const (
 	defaultUndoExpiry = 10 * action.Minute
 )
 
-// Propose decides a write, records it, and starts it if it is allowed.
-// The same key and envelope again is a replay: it returns the first action.
-// A denied action is returned like any other, as failed.
-func (g *Gateway) Propose(ctx context.Context, caller identity.Caller, envelope action.Envelope, wait Wait) (_ *action.Action, replay bool, _ error) {
-	a, err := newAction(caller, envelope)
-	if err != nil {
-		return nil, false, err
-	}
-	// A fault is held back, since a replay is answered whatever today's configuration makes of it.
-	performer, fault := g.assess(ctx, a)
-
-	watcher := g.store.Watch(a.RunID)
-	defer watcher.Close()
-	var earlier *action.Action
-	err = g.submit(ctx, a, performer, func(tx *store.Tx) (isNew bool, err error) {
-		if earlier, err = tx.Action(a.RunID); err != nil || earlier == nil {
-			return true, cmp.Or(err, fault)
-		}
-		if earlier.Digest != a.Digest {
-			return false, action.Errorf(action.CodeKeyConflict, "this idempotencyKey belongs to %s, which has another envelope; use a new key for a new write", a.RunID)
-		}
-		return false, nil
-	})
-	if err != nil {
-		return nil, false, err
-	}
-	if earlier != nil {
-		// Equal digests allow another order of keys, and the stored one is what runs.
-		a, err = g.Await(ctx, caller, a.RunID, wait)
-		return a, true, err
-	}
-	return g.follow(ctx, watcher, a, wait), false, nil
-}
-
-// A Guard holds a proposer's own conditions for an action.
+// A Guard holds a proposer's own conditions for an action. The zero value has none.
 type Guard struct {
 	// Check must pass in the commit that records the action.
 	Check func(*store.Tx) error
@@ -66,102 +30,141 @@ type Guard struct {
 	Until action.Time
 }
 
-type guardKey struct{}
-
-// WithGuard puts any action that is proposed under the context under a guard.
-func WithGuard(ctx context.Context, guard Guard) context.Context {
-	return context.WithValue(ctx, guardKey{}, guard)
+// Propose decides a write, records it, and starts it if it is allowed.
+// The same key and envelope again is a replay: it returns the first action.
+// A denied action is returned like any other, as failed.
+func (g *Gateway) Propose(ctx context.Context, caller identity.Caller, envelope action.Envelope, guard Guard, wait Wait) (_ *action.Action, replay bool, _ error) {
+	fresh, err := newAction(caller, envelope)
+	if err != nil {
+		return nil, false, err
+	}
+	// A fault is held back, since a replay is answered whatever today's configuration makes of it.
+	performer, fault := g.decideNew(ctx, fresh)
+	watcher := g.store.Watch(fresh.RunID)
+	defer watcher.Close()
+	a, err := g.admit(ctx, &bid{today: fresh, performer: performer}, guard, func(tx *store.Tx) (*action.Action, error) {
+		earlier, err := tx.Action(fresh.RunID)
+		if err != nil || earlier == nil {
+			return nil, cmp.Or(err, fault)
+		}
+		if earlier.Digest != fresh.Digest {
+			return nil, action.Errorf(action.CodeKeyConflict, "this idempotencyKey belongs to %s, which has another envelope; use a new key for a new write", fresh.RunID)
+		}
+		return earlier, nil
+	})
+	if err != nil {
+		return nil, false, err
+	}
+	if a != fresh {
+		// Equal digests allow another order of keys, and the stored one is what runs.
+		a, err = g.Await(ctx, caller, a.RunID, wait)
+		return a, true, err
+	}
+	return g.follow(ctx, watcher, a, wait), false, nil
 }
 
-// submit records a decided action, unless admit says that it is not new, and
-// sends it if it may run. An allowed action's decision and attempt share one commit.
-func (g *Gateway) submit(ctx context.Context, a *action.Action, performer connector.Connector, admit func(*store.Tx) (isNew bool, err error)) error {
-	var slot *job
-	// The undo of a wrapped server's write is its runner's to send.
-	if a.Decision.Effect == action.Allow && !a.IsRelayed() {
-		slot = g.jobs.tryStart(a.RunID)
+// A bid is one try to begin an action's attempt.
+type bid struct {
+	// today is the action as it has just been decided, with its arguments.
+	today     *action.Action
+	performer connector.Connector
+	// job is set if the gateway is ready to send, and claim if a runner is.
+	job   *job
+	claim string
+	// call names the tool call that waits, and check is the secret of an undo's lock.
+	call, check string
+	// won is the action, once an edit has begun its attempt for this bid.
+	won *action.Action
+}
+
+// admit is the one way in. It returns the earlier action that the bid repeats, if find has one.
+// Otherwise it records the bid's action, and if that may run, its attempt in the same commit.
+func (g *Gateway) admit(ctx context.Context, b *bid, guard Guard, find func(*store.Tx) (earlier *action.Action, _ error)) (a *action.Action, _ error) {
+	fresh := b.today
+	noRoom, err := g.noRoomToWait(ctx, fresh)
+	if err != nil {
+		return nil, err
+	}
+	if err := store.Prepare(fresh); err != nil {
+		return nil, err
+	}
+	if fresh.Sender == action.ByGateway {
+		b.job = g.jobs.tryStart(fresh.RunID)
 	}
 	var stopped *action.Error
-	err := g.store.UpdateAction(a.RunID, func(tx *store.Tx) error {
-		if isNew, err := admit(tx); err != nil || !isNew {
+	err = g.store.UpdateAction(fresh.RunID, func(tx *store.Tx) (err error) {
+		if a, err = find(tx); err != nil || a != nil {
 			return err
 		}
-		if guard, ok := ctx.Value(guardKey{}).(Guard); ok {
+		if guard.Check != nil {
 			if err := guard.Check(tx); err != nil {
 				return err
 			}
-			a.WantedUntil = guard.Until
 		}
+		a, fresh.WantedUntil = fresh, guard.Until
 		return g.edit(tx, a, func(e *edit) error {
-			stopped = e.record(slot != nil)
+			stopped = e.record(b)
+			if e.State == action.AwaitingApproval && noRoom != nil {
+				g.Monitor().Limited(noRoom.Code)
+				return noRoom
+			}
 			return nil
 		})
 	})
-	if a.State == action.Running {
-		go func() {
-			defer slot.end()
-			if err == nil || g.wasRecorded(a) {
-				g.send(a, performer)
-			}
-		}()
-		return err
-	}
-	slot.end()
+	g.launch(b, err)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	if stopped != nil {
-		return stopped
+		return nil, stopped
 	}
 	g.scheduler.notice(a)
-	return nil
+	return a, nil
 }
 
 // record stores a new action and obeys its decision. If a kill switch, or the revocation of its
 // key while it was on its way, stops it, that is only logged, so that its key is free when the switch is lifted.
-func (e *edit) record(canSend bool) (stopped *action.Error) {
+func (e *edit) record(b *bid) (stopped *action.Error) {
 	if stopped = cmp.Or(e.killSwitch(), e.revoked(e.ProposerKey, action.CodeUnauthenticated)); stopped != nil {
 		e.log(evidence.Refusal(e.Action, stopped))
 		e.changed = false
 		return stopped
 	}
-	e.CreatedAt, e.Decision = e.now(), e.capped(e.Action)
+	e.CreatedAt, e.Decision = e.now(), e.finalDecision(e.Action)
 	e.log(evidence.Decision(e.Action, evidence.Decided, e.Proposer))
-	// A denial is a tool call's answer, and leaves nothing for another to join.
-	e.Call.Delivered = e.Call.Fingerprint != "" && e.Decision.Effect == action.Deny
+	if e.Decision.Effect == action.Deny {
+		e.Askers = nil // an identical call is better decided afresh
+	}
 	e.cover(e.Action)
-	e.obey(canSend)
+	e.claim(b)
 	return nil
 }
 
-// obey does what the action's decision says. With canSend false, an action that may run is queued.
-func (e *edit) obey(canSend bool) {
+// claim is the one way out. It does what the action's decision says, which may be to begin its attempt for the bid.
+func (e *edit) claim(b *bid) {
 	switch {
 	case e.Decision.Effect == action.Deny:
 		e.refuse(&action.Error{Code: action.CodeDenied, Message: e.Decision.Reason})
 	case e.WantedUntil != 0 && e.now() >= e.WantedUntil:
-		e.refuse(action.Errorf(CodeWithdrawn, "%s wanted it to start only until %s", e.Proposer, e.WantedUntil))
+		e.refuse(action.Errorf(action.CodeWithdrawn, "%s wanted it to start only until %s", e.Proposer, e.WantedUntil))
 	case !e.HasQuorum():
-		e.hold()
-	case canSend:
-		e.beginAttempt()
+		e.setExpiry()
+		e.move(action.AwaitingApproval, e.ExpiresAt)
+	case b.job == nil && b.claim == "" || !e.wayIsClear(b):
+		e.queue()
 	default:
-		e.admit()
+		// The attempt is recorded before it is made. If the gateway dies after
+		// this commit, the next one finds an attempt with no outcome, and looks it up.
+		e.Attempt = action.Attempt{Node: e.node, Nonce: rand.Text()[:12], Call: b.call, Claim: b.claim, StartedAt: e.now(), Deadline: e.now().Add(e.Plan.Timeout)}
+		e.move(action.Running, e.Attempt.Deadline.Add(action.Second))
+		e.log(evidence.About(e.Action, evidence.Attempted, ""))
+		for _, charge := range e.Charges {
+			e.check(e.tx.Charge(charge))
+		}
+		e.touch()
+		e.endWarnings()
+		b.won = withArgs(e.Action, b.today)
 	}
-}
-
-// admit queues an action that may run. One that needs a runner waits for it, until it expires.
-func (e *edit) admit() {
-	if e.StartsOnCall() {
-		e.move(action.Admitted, e.ExpiresAt)
-	} else {
-		e.move(action.Admitted, e.now())
-	}
-}
-
-func (e *edit) hold() {
-	e.setExpiry()
-	e.move(action.AwaitingApproval, e.ExpiresAt)
 }
 
 func (e *edit) setExpiry() {
@@ -174,54 +177,39 @@ func (e *edit) setExpiry() {
 	}
 }
 
-// beginAttempt records the attempt before it is made. If the gateway dies after
-// this commit, the next one finds an attempt with no outcome, and looks it up.
-func (e *edit) beginAttempt() {
-	e.Attempt = action.Attempt{Node: e.node, Sender: rand.Text()[:12], StartedAt: e.now(), Deadline: e.now().Add(e.Plan.Timeout)}
-	e.move(action.Running, e.Attempt.Deadline.Add(action.Second))
-	e.log(evidence.About(e.Action, evidence.Attempted, ""))
-	for _, charge := range e.Charges {
-		e.check(e.tx.Charge(charge))
+// queue leaves an action that may run to its trigger.
+func (e *edit) queue() {
+	due := e.ExpiresAt
+	switch {
+	case e.Trigger == action.OnCall:
+		due = cmp.Or(due, e.CreatedAt.Add(defaultExpiry))
+	case e.Trigger == action.OnSchedule && e.State == action.Admitted:
+		due = e.now().Add(e.pause()) // something is in its way
+	case e.Trigger == action.OnSchedule:
+		due = e.now()
+	}
+	if e.State != action.Admitted {
+		e.move(action.Admitted, due)
+	} else if e.Lock.Check != "" || due != e.DueAt {
+		e.unlock()
+		e.schedule(due)
 	}
 }
 
-// dispatch sends an admitted action, if it may still run.
-func (g *Gateway) dispatch(ctx context.Context, admitted *action.Action) error {
-	_, send, err := g.begin(ctx, admitted)
-	if send != nil {
-		send()
+// launch ends a bid whose commit has returned. If that has begun an attempt of the gateway's own, it is sent in the background.
+func (g *Gateway) launch(b *bid, commitErr error) {
+	job, won := b.job, b.won
+	b.job = nil
+	if won == nil || job == nil {
+		job.end()
+		return
 	}
-	if err != nil {
-		return g.postpone(admitted.RunID, err)
-	}
-	return nil
-}
-
-// begin checks an admitted action again. If that begins its attempt, send makes it.
-func (g *Gateway) begin(ctx context.Context, admitted *action.Action) (a *action.Action, send func(), err error) {
-	today, performer, err := g.reassess(ctx, admitted)
-	if err == nil && today.Decision.ID == action.Unavailable {
-		err = g.leaveToOthers(ctx, today)
-	}
-	if err != nil {
-		return nil, nil, err
-	}
-	var started *action.Action
-	a, err = g.change(admitted.RunID, func(e *edit) error {
-		if e.State == action.Admitted && e.start(today) {
-			started = withArgs(e.Action, admitted)
+	go func() {
+		defer job.end()
+		if commitErr == nil || g.wasRecorded(won) {
+			g.send(won, b.performer)
 		}
-		return nil
-	})
-	if started != nil {
-		recorded := err == nil
-		send = func() {
-			if recorded || g.wasRecorded(started) {
-				g.send(started, performer)
-			}
-		}
-	}
-	return a, send, err
+	}()
 }
 
 // wasRecorded finds out whether an attempt whose commit failed is on disk after all. Only this call knows that it has not been sent.
@@ -230,7 +218,7 @@ func (g *Gateway) wasRecorded(a *action.Action) (recorded bool) {
 		// The write lock waits for a commit that is still on its way.
 		err := g.store.Update(func(tx *store.Tx) error {
 			stored, err := tx.Action(a.RunID)
-			recorded = stored != nil && stored.Attempt.Sender == a.Attempt.Sender
+			recorded = stored != nil && stored.Attempt.Nonce == a.Attempt.Nonce
 			return err
 		})
 		if err == nil {
@@ -239,62 +227,6 @@ func (g *Gateway) wasRecorded(a *action.Action) (recorded bool) {
 		await.Sleep(g.waits, retryPause/4)
 	}
 	return false
-}
-
-// postpone tries again later, after a pause that grows with the time that the action has been kept back.
-func (g *Gateway) postpone(runID string, why error) error {
-	g.log.Warn("an action cannot be checked against its target yet", "runId", runID, "error", why)
-	_, err := g.change(runID, func(e *edit) error {
-		if pause := min(max(action.Duration(e.now()-e.UpdatedAt), action.Second/4), action.Minute); e.State == action.Admitted {
-			e.schedule(e.now().Add(pause))
-		}
-		return nil
-	})
-	return err
-}
-
-// start begins an admitted action's attempt, if all that let it through still holds today.
-func (e *edit) start(today *action.Action) (started bool) {
-	refusal := cmp.Or(e.killSwitch(), today.Outcome.Error)
-	if e.IsCompensation() && e.forward().UndoneBy != "" {
-		refusal = action.Errorf(action.CodeAlreadyUndone, "an earlier undo turned out to have been applied")
-	}
-	refusal = cmp.Or(refusal, e.revoked(today.ProposerKey, action.CodeDenied))
-	if refusal != nil {
-		e.refuse(refusal)
-	} else if e.adopt(today); e.Decision.Effect != action.Deny && e.Expired(e.now()) {
-		e.expire()
-	} else {
-		e.obey(true)
-	}
-	return e.State == action.Running
-}
-
-// adopt takes today's decision and plan. Approvals stay, unless the plan has changed, their key or grant is revoked, or they now need a signature.
-func (e *edit) adopt(today *action.Action) {
-	decision := e.capped(today)
-	replanned := decision.Effect != action.Deny && !bytes.Equal(today.Plan.Target, e.Plan.Target)
-	changed := replanned || !decision.Equal(e.Decision)
-	e.Decision, e.Charges, e.Wiring = decision, today.Charges, today.Wiring
-	if e.Decision.Effect != action.Deny {
-		e.Plan, e.Preview = today.Plan, today.Preview
-	}
-	if replanned {
-		e.Replans++
-		e.Approvals = nil
-		e.Decision.Reason += "; what it would do has changed since it was proposed"
-	}
-	if expires := e.Decision.Expires; expires != 0 && e.ExpiresAt != 0 {
-		e.ExpiresAt = min(e.ExpiresAt, e.CreatedAt.Add(expires))
-	}
-	e.Approvals = slices.DeleteFunc(e.Approvals, func(approval action.Approval) bool {
-		dropped := !e.stands(approval) || !e.Counts(approval)
-		changed = changed || dropped
-		return dropped
-	})
-	if changed {
-		e.log(evidence.Decision(e.Action, evidence.Decided, ""))
-	}
 }
 
 // send makes the action's one attempt, which is on disk, and records what came of it.

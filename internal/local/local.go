@@ -1,9 +1,9 @@
 // Package local is the local runtime: tools for development in one directory of one's own machine.
 //
-// They are served in this process, behind the relay, as the server mcp://local. The gateway, if there is one,
+// They are a source of the relay, and rules know them as mcp://local. The gateway, if there is one,
 // decides and logs a read. Any other call is a caller-run action: it is rehearsed, which tells the gateway
 // what it would do, and is carried out only under the gateway's grant.
-// Start at table.go, and then at call in register.go.
+// Start at table.go, and then at call in source.go.
 package local
 
 import (
@@ -24,9 +24,9 @@ import (
 
 	"writ.example/writ/internal/action"
 	"writ.example/writ/internal/local/workspace"
+	"writ.example/writ/internal/mcp/mcpserver"
 	"writ.example/writ/internal/mcp/relay"
 	"writ.example/writ/internal/mcp/typedtools"
-	"writ.example/writ/internal/mcp/upstream"
 	"writ.example/writ/internal/x/clip"
 )
 
@@ -65,9 +65,11 @@ type Runtime struct {
 	// tools are the built-in tools that are served, by name.
 	tools map[string]tool
 
-	mu sync.Mutex
-	// grants holds those that have not been spent, by runId.
-	grants  map[string]grant
+	target action.Target
+	// calls is held for reading by each call, so that closing waits for them.
+	calls sync.RWMutex
+
+	mu      sync.Mutex
 	scratch string
 }
 
@@ -80,24 +82,21 @@ func Serve(leave, abort context.Context, server *mcp.Server, o Options, in io.Re
 		return errors.New("ACTION_GATEWAY_REQUIRED: dangerous tools need a gateway")
 	}
 	o.AllowDangerousTools = o.AllowDangerousTools && !o.ModelRouterOnly
-	r := &Runtime{options: o, tools: map[string]tool{}, grants: map[string]grant{}}
-	operations := o.Operations
-	if operations == nil {
-		operations = func(context.Context) ([]action.Operation, error) { return nil, nil }
-	}
-	set := typedtools.New(server, operations, upstream.Options{Log: o.Log})
-	set.Relay.GatewaySends = o.Operations != nil
+	var sources []relay.Source
 	if !o.ModelRouterOnly {
+		r := &Runtime{options: o, tools: map[string]tool{}}
 		if err := r.open(); err != nil {
 			return err
 		}
 		defer r.close()
-		r.register(server)
-		dir := r.workspace.Dir
-		set.Relay.Server = action.Server{Name: "local", ID: action.Sum("local runtime", dir), Where: clip.Text(strings.ToValidUTF8(dir, "\uFFFD"), 1000)}
+		sources = append(sources, r)
 	}
+	if o.Operations != nil {
+		sources = append(sources, typedtools.New(o.Operations))
+	}
+	tools := relay.ForSources(mcpserver.InProcess(server), o.Log, sources...)
 	serve := func(leave context.Context, in io.Reader, out io.Writer) error {
-		return set.Relay.ServeStdio(leave, abort, gate{set.Gate(o.Gateway), r}, o.Wait, in, out)
+		return tools.ServeStdio(leave, abort, o.Gateway, o.Wait, in, out)
 	}
 	agent := &agentHost{relay: serve}
 	defer agent.close()
@@ -114,10 +113,21 @@ func (r *Runtime) open() (err error) {
 		r.close()
 		return fmt.Errorf("the working directory is %s, which would open every file to the tools; name the project with --workspace", dir)
 	}
+	id := action.Sum("local runtime", r.workspace.Dir)
+	where := clip.Text(strings.ToValidUTF8(r.workspace.Dir, "\uFFFD"), 1000)
+	r.target = action.Target{Server: action.Server{Name: action.LocalName, ID: id, Where: where}, Workspace: true, Program: id}
+	// The other tools are then unknown, and cannot be called.
+	for _, t := range table() {
+		if !t.dangerous || r.options.AllowDangerousTools {
+			r.tools[t.name] = t
+		}
+	}
 	return nil
 }
 
 func (r *Runtime) close() {
+	r.calls.Lock()
+	defer r.calls.Unlock()
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if err := errors.Join(r.workspace.Close(), os.RemoveAll(r.scratch)); err != nil {

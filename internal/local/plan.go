@@ -117,9 +117,9 @@ func (r *Runtime) rehearsal(p *plan) (told action.Rehearsal, err error) {
 }
 
 // carryOut returns what to tell the model, as the error if the plan failed.
-func (r *Runtime) carryOut(ctx context.Context, p *plan, g grant) (text string, madeDirs []string, err error) {
+func (r *Runtime) carryOut(ctx context.Context, p *plan, approved bool) (text string, madeDirs []string, err error) {
 	switch {
-	case p.question != "" && !g.approved:
+	case p.question != "" && !approved:
 		return "", nil, errors.New("policy let this call through, so no person has seen the question; ask it in your reply")
 	case p.question != "":
 		return "A person has approved this answer: " + p.answer, nil, nil

@@ -43,10 +43,13 @@ func (c *Channel) Prepare() error {
 	}
 	if c.Events == nil {
 		c.Events = []Event{Held, Escalated}
+		if c.Kind != "webhook" { // a program expects only the events that it was written for
+			c.Events = append(c.Events, Expired)
+		}
 	}
 	for _, event := range c.Events {
-		if event != Held && event != Escalated && event != Settled {
-			return invalid.Errorf("events", "must be among %s, %s and %s", Held, Escalated, Settled)
+		if event != Held && event != Escalated && event != Expired && event != Settled {
+			return invalid.Errorf("events", "must be among %s, %s, %s and %s", Held, Escalated, Expired, Settled)
 		}
 	}
 	if (c.Secret != "") != (c.Kind == "webhook") {
@@ -94,7 +97,7 @@ func (cs Channels) WithDesktop(wanted bool) Channels {
 	if !wanted {
 		return cs
 	}
-	all := Channels{DesktopName: {Kind: "desktop", Events: []Event{Held, Escalated}, send: showOnDesktop}}
+	all := Channels{DesktopName: {Kind: "desktop", Events: []Event{Held, Escalated, Expired}, send: showOnDesktop}}
 	maps.Copy(all, cs)
 	return all
 }

@@ -19,6 +19,8 @@ type Event string
 const (
 	Held      Event = "action.held"
 	Escalated Event = "action.escalated"
+	// Expired is an approved action that no call or runner came for in time.
+	Expired Event = "action.expired"
 	// Settled is the end of an action that was held or escalated.
 	Settled Event = "action.settled"
 )
@@ -53,6 +55,15 @@ func Queue(tx *store.Tx, channels Channels, a *action.Action) error {
 	if !a.Asked || event == "" || len(channels) == 0 {
 		return nil
 	}
+	if a.FailedWith(action.CodeExpired) && a.HasQuorum() {
+		if err := queue(tx, channels, Expired, a); err != nil {
+			return err
+		}
+	}
+	return queue(tx, channels, event, a)
+}
+
+func queue(tx *store.Tx, channels Channels, event Event, a *action.Action) error {
 	n := notice{Type: event, Timestamp: tx.Now(), Data: subject{
 		RunID: a.RunID, Tenant: a.Tenant, State: a.State, Proposer: a.Proposer, Owner: a.Owner,
 		Tool: a.Envelope.Tool, Destination: a.Envelope.Destination, DecisionID: a.Decision.ID,
@@ -79,6 +90,8 @@ func (m message) title() string {
 	switch m.Type {
 	case Held:
 		return "Approval needed"
+	case Expired:
+		return "Approved, but never run"
 	case Escalated:
 		return "Outcome unknown"
 	default:

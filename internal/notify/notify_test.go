@@ -17,6 +17,7 @@ import (
 
 	"writ.example/writ/internal/action"
 	"writ.example/writ/internal/config"
+	"writ.example/writ/internal/connector/kinds"
 	. "writ.example/writ/internal/writtest"
 )
 
@@ -128,7 +129,7 @@ func TestFaultySettingsAreNamed(t *testing.T) {
 		"policy: {rules: [{name: r, when: 'true', effect: require_approval, approvals: 2, approvers: {people: [a]}}]}": "fewer people",
 		"retention: 5m": "at least 1h", "url: https://example.com/writ": "without a path",
 	} {
-		_, err := config.Parse("writ.yaml", []byte(text))
+		_, err := config.Parse("writ.yaml", []byte(text), kinds.All)
 		Fails(t, err, "writ.yaml:1", want)
 	}
 }

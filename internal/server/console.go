@@ -14,7 +14,7 @@ import (
 
 // withConsole returns the handler for all that the gateway serves.
 func (s *Server) withConsole(provider *sso.Provider, engine *mission.Engine, routes *api.API, o Options) http.Handler {
-	services := console.Services{Gateway: s.Gateway, Missions: engine, Store: s.Store, Signer: s.Key, Provider: provider, Log: o.Log, Listening: s.URL}
+	services := console.Services{Gateway: s.Gateway, Servers: s.Servers, Config: s.inForce.Current, Missions: engine, Store: s.Store, Signer: s.Key, Provider: provider, Log: o.Log, Listening: s.URL}
 	if o.Background {
 		services.LocalUser = localgateway.UserName()
 	}

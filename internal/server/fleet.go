@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -9,7 +10,6 @@ import (
 	"strings"
 	"time"
 
-	"writ.example/writ/internal/gateway"
 	"writ.example/writ/internal/server/datadir"
 	"writ.example/writ/internal/x/await"
 )
@@ -59,14 +59,15 @@ func advertised(o Options, own string, listener net.Listener) (string, error) {
 }
 
 // followChanges keeps the policy, the servers and the signing key in step with what other processes commit.
-func (s *Server) followChanges(home datadir.Home, g *gateway.Gateway, log *slog.Logger) {
+func (s *Server) followChanges(home datadir.Home, log *slog.Logger) {
 	s.Store.OnChange(func(ctx context.Context) error {
 		if key, err := home.SigningKey(ctx, s.Store); err != nil {
 			log.Error("cannot read the signing key again; the one in use stays", "error", err)
 		} else {
 			s.Key.Become(key)
 		}
-		return g.CatchUp(ctx)
+		s.Gateway.ForgetAccounts()
+		return cmp.Or(s.inForce.CatchUp(ctx), s.Servers.CatchUp(ctx))
 	})
 	// Every request does this too.
 	s.inBackground(func(ctx context.Context) {

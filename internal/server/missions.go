@@ -17,7 +17,7 @@ import (
 
 // startMissions resumes the unfinished missions, and adds their routes.
 func (s *Server) startMissions(ctx context.Context, g *gateway.Gateway, key *signing.Key, routes *api.API, log *slog.Logger) (*mission.Engine, error) {
-	skills, err := skill.OpenLibrary(func() string { return g.Config().Skills }, log)
+	skills, err := skill.OpenLibrary(func() string { return s.inForce.Current().Skills }, log)
 	if err != nil {
 		return nil, err
 	}
@@ -28,7 +28,7 @@ func (s *Server) startMissions(ctx context.Context, g *gateway.Gateway, key *sig
 	s.Missions = engine
 	routes.ServeMissions(v8.Services{
 		Missions: engine, Memory: memory.Memory{Store: s.Store}, Keys: keyring.Of(s.Store), Log: log,
-		Capabilities: &capability.Catalog{Gateway: g, Store: s.Store, Skills: skills, Signer: key},
+		Capabilities: &capability.Catalog{Gateway: g, Servers: s.Servers, Store: s.Store, Skills: skills, Signer: key},
 	})
 	return engine, nil
 }

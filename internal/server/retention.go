@@ -14,7 +14,7 @@ const pruneInterval = time.Minute
 
 func (s *Server) applyRetention(ctx context.Context, log *slog.Logger) {
 	for ok := true; ok; ok = await.Sleep(ctx, pruneInterval) {
-		if retention := s.Gateway.Config().Retention; retention != 0 {
+		if retention := s.inForce.Current().Retention; retention != 0 {
 			if err := s.Prune(ctx, s.Store.Now().Add(-retention)); err != nil {
 				log.Error("cannot apply retention", "error", err)
 			}

@@ -15,14 +15,17 @@ import (
 
 	"writ.example/writ/internal/api"
 	"writ.example/writ/internal/config"
+	"writ.example/writ/internal/connector/kinds"
 	"writ.example/writ/internal/evidence/signing"
 	"writ.example/writ/internal/gateway"
 	"writ.example/writ/internal/identity"
 	"writ.example/writ/internal/identity/keyring"
 	"writ.example/writ/internal/identity/sso"
+	"writ.example/writ/internal/mcp/hosting"
 	"writ.example/writ/internal/notify"
 	"writ.example/writ/internal/praxa/mission"
 	"writ.example/writ/internal/server/datadir"
+	"writ.example/writ/internal/server/inforce"
 	"writ.example/writ/internal/server/localgateway"
 	"writ.example/writ/internal/store"
 )
@@ -52,6 +55,7 @@ type Server struct {
 	URL      string
 	Store    *store.Store
 	Gateway  *gateway.Gateway
+	Servers  *hosting.Servers
 	Missions *mission.Engine
 	Key      *signing.Key
 	// Config is what the gateway started with, from ConfigPath.
@@ -60,6 +64,7 @@ type Server struct {
 	// Failed receives the error if serving stops by itself.
 	Failed <-chan error
 
+	inForce *inforce.Config
 	// stops holds what Stop must do, in the order of starting.
 	stops []func(context.Context) error
 }
@@ -75,8 +80,8 @@ func Start(ctx context.Context, o Options) (*Server, error) {
 
 func (s *Server) start(ctx context.Context, o Options) (err error) {
 	s.ConfigPath = o.Config
-	if s.Config, err = config.Load(s.ConfigPath); errors.Is(err, fs.ErrNotExist) && o.ConfigOptional {
-		s.Config, err = config.Parse(s.ConfigPath, nil)
+	if s.Config, err = config.Load(s.ConfigPath, kinds.All); errors.Is(err, fs.ErrNotExist) && o.ConfigOptional {
+		s.Config, err = config.Parse(s.ConfigPath, nil, kinds.All)
 	}
 	if err != nil {
 		return err
@@ -110,15 +115,13 @@ func (s *Server) start(ctx context.Context, o Options) (err error) {
 	if err != nil {
 		return err
 	}
-	g, err := gateway.Start(ctx, gateway.Options{Store: s.Store, Signer: key, Config: s.Config, Log: o.Log, Desktop: o.Background, Node: node})
-	if err != nil {
+	if err := s.startGateway(ctx, node, o); err != nil {
 		return err
 	}
-
-	s.followChanges(home, g, o.Log)
-	provider := &sso.Provider{Settings: func() *sso.Settings { return g.Config().OIDC }, Log: o.Log}
-	routes := api.New(g, &identity.Authenticator{Keys: keyring.Of(s.Store), Signer: key, Provider: provider}, o.Log)
-	s.Gateway = g
+	g := s.Gateway
+	s.followChanges(home, o.Log)
+	provider := &sso.Provider{Settings: func() *sso.Settings { return s.inForce.Current().OIDC }, Log: o.Log}
+	routes := api.New(g, s.Servers, s.inForce.Current, &identity.Authenticator{Keys: keyring.Of(s.Store), Signer: key, Provider: provider}, o.Log)
 	var engine *mission.Engine
 	if err = s.startOperations(ctx, routes, o); err == nil {
 		engine, err = s.startMissions(ctx, g, key, routes, o.Log)
@@ -142,11 +145,30 @@ func (s *Server) start(ctx context.Context, o Options) (err error) {
 		drain(ctx, web, routes, g)
 		return s.Store.Seal(key)
 	})
-	s.inBackground(func(ctx context.Context) { s.watchConfig(ctx, g, o.Log) })
+	s.inBackground(func(ctx context.Context) { s.watchConfig(ctx, o.Log) })
 	s.inBackground(func(ctx context.Context) { s.applyRetention(ctx, o.Log) })
-	s.inBackground((&notify.Courier{Store: s.Store, Channels: g.Channels, Address: s.PublicURL, Log: o.Log}).Run)
+	channels := func() notify.Channels { return s.inForce.Settings().Channels }
+	s.inBackground((&notify.Courier{Store: s.Store, Channels: channels, Address: s.PublicURL, Log: o.Log}).Run)
 	s.onStop(func() error { localgateway.Withdraw(o.Data); return nil })
 	return localgateway.Announce(o.Data, s.URL, o.Background)
+}
+
+// startGateway puts the configuration in force, hosts its servers, and takes over the unfinished actions.
+func (s *Server) startGateway(ctx context.Context, node string, o Options) (err error) {
+	// This refuses a log that has been tampered with, before anything is added to it.
+	if err := s.Store.Seal(s.Key); err != nil {
+		return err
+	}
+	if s.inForce, err = inforce.Start(s.Store, s.Config, o.Background, o.Log); err != nil {
+		return err
+	}
+	s.Servers = hosting.New(s.Store, s.inForce.Current, o.Log)
+	s.stops = append(s.stops, func(ctx context.Context) error { s.Servers.Close(ctx); return nil })
+	if err := s.Servers.CatchUp(ctx); err != nil {
+		return err
+	}
+	s.Gateway, err = gateway.Start(ctx, gateway.Options{Store: s.Store, Signer: s.Key, Settings: s.inForce.Settings, Tools: s.Servers, Log: o.Log, Node: node})
+	return err
 }
 
 // lockData takes over from the local gateway only for one that can serve its clients, whose keys are in SQLite.
@@ -176,12 +198,12 @@ func drain(ctx context.Context, web *http.Server, routes *api.API, g *gateway.Ga
 
 // PublicURL is the address for people. Passkeys refuse an IP address, so loopback goes by its name.
 func (s *Server) PublicURL() string {
-	return cmp.Or(s.Gateway.Config().URL, strings.NewReplacer("//127.0.0.1:", "//localhost:", "//[::1]:", "//localhost:").Replace(s.URL))
+	return cmp.Or(s.inForce.Current().URL, strings.NewReplacer("//127.0.0.1:", "//localhost:", "//[::1]:", "//localhost:").Replace(s.URL))
 }
 
-func (s *Server) watchConfig(ctx context.Context, g *gateway.Gateway, log *slog.Logger) {
-	config.Watch(ctx, s.ConfigPath, s.Config.Digest, func(c *config.Config) error {
-		if err := g.Configure(c); err != nil {
+func (s *Server) watchConfig(ctx context.Context, log *slog.Logger) {
+	config.Watch(ctx, s.ConfigPath, s.Config.Digest, kinds.All, func(c *config.Config) error {
+		if err := cmp.Or(s.inForce.Configure(c), s.Servers.CatchUp(ctx)); err != nil {
 			log.Error("cannot record the new configuration; trying again", "error", err)
 			return err
 		}

@@ -9,12 +9,8 @@ import (
 	"math"
 	"slices"
 
-	"github.com/go-json-experiment/json"
-
 	"writ.example/writ/internal/action"
 )
-
-const selectAction = `SELECT seq, record, result, args FROM actions LEFT JOIN action_args USING (seq) `
 
 // Action returns an action, or nil if there is none.
 func (s *Store) Action(ctx context.Context, runID string) (*action.Action, error) {
@@ -34,8 +30,6 @@ func (tx *Tx) Action(runID string) (*action.Action, error) {
 	})
 	return a, err
 }
-
-const selectBare = `SELECT seq, record, result, NULL FROM actions `
 
 // prefetch reads, in one query, the actions that a batch will ask for.
 func (b *batch) prefetch(runIDs []string) error {
@@ -77,64 +71,85 @@ func findAction(ctx context.Context, on *SQL, query string, args ...any) (a *act
 	return a, err
 }
 
-func scanAction(rows *sql.Rows) (*action.Action, error) {
-	var a action.Action
-	var record sql.RawBytes
-	var seq int64
-	var result, arguments []byte
-	if err := rows.Scan(&seq, &record, &result, &arguments); err != nil {
-		return nil, err
-	}
-	if err := json.Unmarshal(record, &a); err != nil {
-		return nil, fmt.Errorf("read stored action %d: %w", seq, err)
-	}
-	a.Seq, a.Outcome.Result, a.Envelope.Args = seq, result, arguments
-	return &a, nil
-}
-
 // Save stores a new or changed action, and hands it to its watchers after the
 // commit. It must not be changed after that. Arguments are stored only once.
 func (tx *Tx) Save(a *action.Action) error {
 	a.Version++
-	stored := *a
-	stored.Envelope.Args = nil
-	record, err := json.Marshal(&stored)
+	f, unwritten, err := formOf(a)
+	if err != nil {
+		return err
+	}
+	progress, err := encode(&a.Progress)
 	if err != nil {
 		return fmt.Errorf("encode action %s: %w", a.RunID, err)
 	}
-	var due, result, fingerprint, runner any
-	if a.Call.Fingerprint != "" && a.Joinable(tx.now) {
-		fingerprint = a.Call.Fingerprint
-	}
-	if a.HasErrand() {
-		runner = a.Call.Server.RunnerKey()
-	}
-	if a.DueAt != 0 {
-		due = int64(a.DueAt)
-	}
+	var result, fingerprint, runner, place, locks any
 	if a.Outcome.Result != nil {
 		result = []byte(a.Outcome.Result)
 	}
+	if a.MayBeRepeated() {
+		fingerprint = a.Call.Fingerprint
+	}
+	if a.HasErrand() {
+		runner = a.Target.Runner
+	}
+	if a.WasSent() && !a.State.Settled() && !a.Plan.ReadOnly {
+		place = a.Place()
+	}
+	if a.MayLock() {
+		locks = int64(1)
+	}
+	stored := *a
+	stored.Envelope.Args = nil
 	tx.stage(func() {
 		pending := tx.sql.pending
-		if tx.saved = append(tx.saved, a); a.Seq == 0 {
+		tx.saved = append(tx.saved, a)
+		if a.Seq == 0 {
 			a.Seq = tx.nextSeq()
 			pending.args.add(a.Seq, []byte(a.Envelope.Args))
-			pending.terms.add(a.Seq, a.Tenant, termsOf(a))
+			pending.terms.add(a.Seq, a.Tenant, f.terms)
 			tx.count(a)
 		} else {
 			tx.changed = append(tx.changed, a.RunID)
 		}
+		if unwritten {
+			tx.share(f)
+			pending.proposals.put(a.Seq, f.sharedID, f.own)
+		}
 		tx.changed = append(tx.changed, listKeys(a)...)
 		stored.Seq = a.Seq
-		pending.putAction(a.Seq, a.Seq, a.RunID, a.Tenant, string(a.State), due, record, result, fingerprint, runner)
-		if tx.actions[a.RunID] = &stored; a.State == action.Running && a.Call.AwaitsInput == "" {
-			tx.running[a.RunID] = &stored
-		} else {
-			delete(tx.running, a.RunID)
-		}
+		pending.actions.put(a.Seq, a.RunID, a.Tenant, string(a.State), OrNull(int64(a.DueAt)), progress, result, fingerprint, runner, place, locks)
+		tx.remember(&stored)
 	})
 	return nil
+}
+
+// share stores the part of a proposal that actions have in common, unless this connection has.
+func (b *batch) share(f *form) {
+	const remembered = 4096
+	p := b.sql.pending
+	if len(p.shared) == remembered {
+		clear(p.shared)
+	}
+	if !p.shared[f.sharedID] {
+		p.shared[f.sharedID] = true
+		p.kinds.put(f.sharedID, f.shared)
+	}
+}
+
+// remember keeps an action that has been saved for the rest of the batch, and for longer if it will soon be edited again.
+func (b *batch) remember(a *action.Action) {
+	b.actions[a.RunID] = a
+	delete(b.running, a.RunID)
+	if a.IsBeingSent() {
+		b.running[a.RunID] = a
+	}
+	if a.Trigger == action.OnCall {
+		b.calls[a.Call.Fingerprint] = append(b.calls[a.Call.Fingerprint], a.RunID)
+	}
+	if a.IsCompensation() {
+		b.lockers = nil
+	}
 }
 
 func (b *batch) nextSeq() int64 {
@@ -232,26 +247,46 @@ func (s *Store) Unsettled(ctx context.Context) ([]string, error) {
 	return Column[string](ctx, s.reads, query, string(action.AwaitingApproval), string(action.Admitted), string(action.Running))
 }
 
-// Joinable returns the actions, without their arguments, that an identical call may join. The newest is first.
-func (tx *Tx) Joinable(fingerprint string) (actions []*action.Action, err error) {
-	runIDs, err := Column[string](context.Background(), tx.sql, `SELECT run_id FROM actions WHERE fingerprint = $1 ORDER BY seq DESC`, fingerprint)
-	for _, runID := range runIDs {
+// Identical returns the actions, without their arguments, that a call with the fingerprint has to take into account. The newest is first.
+func (tx *Tx) Identical(fingerprint string) (actions []*action.Action, _ error) {
+	// The batch knows the calls that it has saved, so the writes that are held back can stay so.
+	runIDs := slices.Clone(tx.calls[fingerprint])
+	err := tx.sql.eachUnflushed(`SELECT run_id FROM actions WHERE fingerprint = $1`, []any{fingerprint}, func(rows *sql.Rows) error {
+		runIDs = append(runIDs, "")
+		return rows.Scan(&runIDs[len(runIDs)-1])
+	})
+	if err != nil {
+		return nil, err
+	}
+	slices.Sort(runIDs)
+	for _, runID := range slices.Compact(runIDs) {
 		a, err := tx.Action(runID)
 		if err != nil {
 			return nil, err
 		}
-		if a.Joinable(tx.now) {
+		if a.MayBeRepeated() {
 			actions = append(actions, a)
-		} else {
-			tx.Exec(`UPDATE actions SET fingerprint = NULL WHERE seq = $1`, a.Seq)
 		}
 	}
-	return actions, err
+	slices.SortFunc(actions, func(a, b *action.Action) int { return cmp.Compare(b.Seq, a.Seq) })
+	return actions, nil
 }
 
-// Errands returns the actions that have work for a runner, oldest first.
-func (s *Store) Errands(ctx context.Context, runnerKey string) ([]string, error) {
-	return Column[string](ctx, s.reads, `SELECT run_id FROM actions WHERE runner = $1 ORDER BY seq LIMIT 16`, runnerKey)
+// Errands returns the actions, without their arguments and results, that have work for a runner. The oldest is first.
+func (s *Store) Errands(ctx context.Context, runner string) ([]*action.Action, error) {
+	return findActions(ctx, s.reads, selectBarest+`WHERE runner = $1 ORDER BY seq`, runner)
+}
+
+func findActions(ctx context.Context, on *SQL, query string, args ...any) (actions []*action.Action, err error) {
+	err = on.Each(ctx, query, args, func(rows *sql.Rows) error {
+		a, err := scanAction(rows)
+		actions = append(actions, a)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return actions, nil
 }
 
 // Unfinished reports whether any action waits, runs or is in doubt.

@@ -17,7 +17,7 @@ func (s *Store) Backlog(ctx context.Context) (map[action.State]action.Backlog, e
 	), counts AS (
 		SELECT state, COUNT(*) AS n, MIN(seq) AS oldest FROM actions
 		WHERE tenant IN (SELECT name FROM tenants) AND state IN ($1, $2, $3, $4, $5) GROUP BY state
-	) SELECT counts.state, n, record FROM counts JOIN actions ON seq = oldest`
+	) SELECT counts.state, n, progress FROM counts JOIN actions ON seq = oldest`
 	var states []any
 	for _, state := range action.States {
 		if !state.Settled() {
@@ -28,8 +28,12 @@ func (s *Store) Backlog(ctx context.Context) (map[action.State]action.Backlog, e
 	err := s.reads.Each(ctx, query, states, func(rows *sql.Rows) error {
 		var state action.State
 		var count int64
-		var oldest action.Action
-		err := rows.Scan(&state, &count, AsJSON{Into: &oldest})
+		var progress sql.RawBytes
+		var oldest action.Progress
+		if err := rows.Scan(&state, &count, &progress); err != nil {
+			return err
+		}
+		err := decode(progress, &oldest)
 		backlog[state] = action.Backlog{Count: count, Since: oldest.CreatedAt}
 		return err
 	})

@@ -33,5 +33,5 @@ func (s *Store) Conclusions(ctx context.Context, tenant string, limit int) (foun
 
 // ActionAt returns the action with a Seq, without its arguments and result, or nil if there is none.
 func (s *Store) ActionAt(ctx context.Context, seq int64) (*action.Action, error) {
-	return findAction(ctx, s.reads, `SELECT seq, record, NULL, NULL FROM actions WHERE seq = $1`, seq)
+	return findAction(ctx, s.reads, selectBarest+`WHERE seq = $1`, seq)
 }

@@ -14,6 +14,7 @@ import (
 
 	"writ.example/writ/internal/evidence"
 	"writ.example/writ/internal/evidence/signing"
+	"writ.example/writ/internal/store/packed"
 	"writ.example/writ/receipt"
 )
 
@@ -34,7 +35,7 @@ func (tx *Tx) Log(entry evidence.Entry) (int64, error) {
 		for _, hash := range tx.tree.Append(encoded) {
 			hashes = append(hashes, hash[:]...)
 		}
-		tx.sql.pending.log.add(index, encoded, hashes)
+		tx.sql.pending.log.add(index, packed.Pack(encoded), hashes)
 	})
 	return index, nil
 }
@@ -44,10 +45,19 @@ func (s *Store) Entry(ctx context.Context, index int64) (evidence.Entry, error) 
 	var entry evidence.Entry
 	var encoded []byte
 	found, err := s.reads.One(ctx, `SELECT entry FROM log WHERE idx = $1`, []any{index}, &encoded)
-	if err == nil && (!found || json.Unmarshal(encoded, &entry) != nil) {
+	if err == nil && (!found || decode(encoded, &entry) != nil) {
 		err = fmt.Errorf("%w: entry %d is missing or unreadable", ErrTampered, index)
 	}
 	return entry, err
+}
+
+// entryText returns an entry as it was hashed. What cannot be unpacked stands as null, which no hash matches.
+func entryText(stored []byte) []byte {
+	text, err := packed.Unpack(stored)
+	if err != nil {
+		return []byte("null")
+	}
+	return text
 }
 
 // loadTree starts from what this process last committed, or else from the
@@ -74,7 +84,7 @@ func (b *batch) loadTree(known *receipt.Tree) error {
 		if index != b.tree.Size {
 			return fmt.Errorf("%w: entry %d is missing", ErrTampered, b.tree.Size)
 		}
-		b.tree.Append(entry)
+		b.tree.Append(entryText(entry))
 		return nil
 	})
 }
@@ -170,7 +180,7 @@ func (s *Store) ExportLog(ctx context.Context, w io.Writer) error {
 			var leaf tlog.Hash
 			copy(leaf[:], hashes)
 			// The entry goes out byte for byte, sound or not: judging it is the verifier's work.
-			_, err := fmt.Fprintf(out, "\n{\"index\":%d,\"hash\":\"%s\",\"entry\":%s}", index, leaf, entry)
+			_, err := fmt.Fprintf(out, "\n{\"index\":%d,\"hash\":\"%s\",\"entry\":%s}", index, leaf, entryText(entry))
 			return cmp.Or(err, ctx.Err())
 		})
 	}

@@ -18,16 +18,28 @@ type bulkInsert struct {
 	// queries holds the statement for each number of rows.
 	queries map[int]string
 	args    []any
+	// rowAt says where in args the row with each key is. One statement must not write a row twice.
+	rowAt map[any]int
 }
 
 // mostRows bounds a statement. Only powers of two are used, so that there are few to prepare.
 const mostRows = 64
 
 func newBulkInsert(table, columns, tail string) *bulkInsert {
-	return &bulkInsert{head: "INSERT INTO " + table + " (" + columns + ") VALUES ", tail: tail, columns: strings.Count(columns, ",") + 1, queries: map[int]string{}}
+	return &bulkInsert{head: "INSERT INTO " + table + " (" + columns + ") VALUES ", tail: tail, columns: strings.Count(columns, ",") + 1, queries: map[int]string{}, rowAt: map[any]int{}}
 }
 
 func (i *bulkInsert) add(row ...any) { i.args = append(i.args, row...) }
+
+// put adds a row, or replaces the one that has the same first column.
+func (i *bulkInsert) put(row ...any) {
+	if at, ok := i.rowAt[row[0]]; ok {
+		copy(i.args[at:], row)
+		return
+	}
+	i.rowAt[row[0]] = len(i.args)
+	i.add(row...)
+}
 
 // take appends the statements for the rows that have been added.
 func (i *bulkInsert) take(list []statement, d dialect) []statement {
@@ -40,6 +52,7 @@ func (i *bulkInsert) take(list []statement, d dialect) []statement {
 		i.args = i.args[rows*i.columns:]
 	}
 	i.args = nil
+	clear(i.rowAt)
 	return list
 }
 
@@ -61,39 +74,33 @@ type pending struct {
 	on      *SQL
 	dialect dialect
 
-	log, args, terms, actions *bulkInsert
-	// actionAt says where in the arguments of actions each Seq's row is. One statement must not write a row twice.
-	actionAt map[int64]int
-	others   []statement
+	log, args, terms, kinds, proposals, actions, touches *bulkInsert
+	// shared holds the kinds that this connection has stored. It is dropped with the connection if a commit fails.
+	shared map[string]bool
+	others []statement
 	// err dooms the transaction.
 	err error
 }
 
 func newPending(on *SQL, d dialect) *pending {
 	return &pending{
-		on: on, dialect: d, actionAt: map[int64]int{},
-		log:   newBulkInsert("log", "idx, entry, hashes", ""),
-		args:  newBulkInsert("action_args", "seq, args", ""),
-		terms: newBulkInsert("action_terms", "seq, tenant, terms", ""),
-		actions: newBulkInsert("actions", "seq, run_id, tenant, state, due_at, record, result, fingerprint, runner", `ON CONFLICT (seq) DO UPDATE SET
-			state = excluded.state, due_at = excluded.due_at, record = excluded.record, result = excluded.result, fingerprint = excluded.fingerprint, runner = excluded.runner`),
+		on: on, dialect: d, shared: map[string]bool{},
+		log:       newBulkInsert("log", "idx, entry, hashes", ""),
+		args:      newBulkInsert("action_args", "seq, args", ""),
+		terms:     newBulkInsert("action_terms", "seq, tenant, terms", ""),
+		kinds:     newBulkInsert("action_kinds", "id, record", "ON CONFLICT (id) DO NOTHING"),
+		proposals: newBulkInsert("action_proposals", "seq, kind, proposal", "ON CONFLICT (seq) DO UPDATE SET kind = excluded.kind, proposal = excluded.proposal"),
+		touches:   newBulkInsert("touches", "subject, run_id, position", "ON CONFLICT (subject) DO UPDATE SET run_id = excluded.run_id, position = excluded.position"),
+		actions: newBulkInsert("actions", "seq, run_id, tenant, state, due_at, progress, result, fingerprint, runner, place, locks", `ON CONFLICT (seq) DO UPDATE SET
+			state = excluded.state, due_at = excluded.due_at, progress = excluded.progress, result = excluded.result,
+			fingerprint = excluded.fingerprint, runner = excluded.runner, place = excluded.place, locks = excluded.locks`),
 	}
-}
-
-func (b *pending) putAction(seq int64, row ...any) {
-	if at, ok := b.actionAt[seq]; ok {
-		copy(b.actions.args[at:], row)
-		return
-	}
-	b.actionAt[seq] = len(b.actions.args)
-	b.actions.add(row...)
 }
 
 func (b *pending) take() (list []statement) {
-	for _, insert := range []*bulkInsert{b.log, b.args, b.terms, b.actions} {
+	for _, insert := range []*bulkInsert{b.log, b.args, b.terms, b.kinds, b.proposals, b.actions, b.touches} {
 		list = insert.take(list, b.dialect)
 	}
-	clear(b.actionAt)
 	list, b.others = append(list, b.others...), nil
 	return list
 }

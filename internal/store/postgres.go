@@ -20,6 +20,7 @@ import (
 	"github.com/pressly/goose/v3"
 
 	"writ.example/writ/internal/action"
+	"writ.example/writ/internal/store/upgrade"
 )
 
 const (
@@ -119,7 +120,7 @@ func (d *postgresDialect) migrate(ctx context.Context) error {
 		_, err = lock.ExecContext(ctx, `SELECT pg_advisory_lock($1, hashtext(current_schema()))`, migrationLock)
 	}
 	if err == nil {
-		err = migrate(ctx, db, "postgres", goose.DialectPostgres)
+		err = migrate(ctx, db, "postgres", goose.DialectPostgres, upgrade.SplitActions(3))
 	}
 	if err != nil {
 		return err
@@ -141,12 +142,15 @@ func pipeline(on *SQL, fill func(*pgx.Batch)) error {
 }
 
 // begin locks one table for all writes. The log is one sequence, so they take turns in any case, and a batch shares its turn.
-func (d *postgresDialect) begin(b *batch) (othersWrote bool, _ error) {
+func (d *postgresDialect) begin(b *batch, synced bool) (othersWrote bool, _ error) {
 	for tries := 0; ; tries++ {
 		before, asked := d.turn, time.Now()
 		var now action.Time
 		err := pipeline(b.sql, func(batch *pgx.Batch) {
 			batch.Queue(`BEGIN`)
+			if !synced {
+				batch.Queue(`SET LOCAL synchronous_commit = off`)
+			}
 			batch.Queue(`LOCK TABLE write_lock IN EXCLUSIVE MODE`)
 			batch.Queue(`SELECT nextval('write_turns'), ` + selectClock).QueryRow(func(row pgx.Row) error { return row.Scan(&d.turn, (*int64)(&now)) })
 		})

@@ -22,13 +22,14 @@ func (s *Store) Inclusion(ctx context.Context, index int64, key *signing.Key) (*
 		return nil, err
 	}
 	proof := &receipt.Inclusion{Index: index, Checkpoint: signed}
-	found, err := s.reads.One(ctx, `SELECT entry FROM log WHERE idx = $1`, []any{index}, &proof.Entry)
+	entry, err := Blob(ctx, s.reads, `SELECT entry FROM log WHERE idx = $1`, index)
 	if err != nil {
 		return nil, err
 	}
-	if !found || size <= index {
+	if entry == nil || size <= index {
 		return nil, fmt.Errorf("%w: entry %d is missing", ErrTampered, index)
 	}
+	proof.Entry = entryText(entry)
 	proof.Hashes, err = tlog.ProveRecord(size, index, tlog.HashReaderFunc(func(places []int64) ([]tlog.Hash, error) {
 		hashes := make([]tlog.Hash, len(places))
 		for n, place := range places {

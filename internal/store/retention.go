@@ -2,23 +2,13 @@ package store
 
 import (
 	"context"
-	"database/sql"
 
 	"writ.example/writ/internal/action"
 )
 
 // Unpruned returns the next actions after a Seq that still have their arguments, without those and their results.
-func (s *Store) Unpruned(ctx context.Context, after int64, limit int) (actions []*action.Action, err error) {
-	const query = `SELECT seq, record FROM action_args JOIN actions USING (seq) WHERE seq > $1 ORDER BY seq LIMIT $2`
-	err = s.reads.Each(ctx, query, []any{after, limit}, func(rows *sql.Rows) error {
-		a := &action.Action{}
-		actions = append(actions, a)
-		var seq int64
-		err := rows.Scan(&seq, AsJSON{Into: a})
-		a.Seq = seq
-		return err
-	})
-	return actions, err
+func (s *Store) Unpruned(ctx context.Context, after int64, limit int) ([]*action.Action, error) {
+	return findActions(ctx, s.reads, selectBarest+`WHERE seq IN (SELECT seq FROM action_args WHERE seq > $1 ORDER BY seq LIMIT $2) ORDER BY seq`, after, limit)
 }
 
 // Prune removes an action's arguments and result. Its row stays, and with it its idempotency key.

@@ -18,6 +18,7 @@ import (
 	"modernc.org/sqlite"
 
 	"writ.example/writ/internal/action"
+	"writ.example/writ/internal/store/upgrade"
 )
 
 func init() {
@@ -61,7 +62,7 @@ func openSQLite(ctx context.Context, path string) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := migrate(ctx, writes, "sqlite", goose.DialectSQLite3); err != nil {
+	if err := migrate(ctx, writes, "sqlite", goose.DialectSQLite3, upgrade.SplitActions(10)); err != nil {
 		return nil, errors.Join(err, writes.Close())
 	}
 	readers, err := connectSQLite(path, max(4, runtime.GOMAXPROCS(0)), "query_only(ON)")
@@ -89,9 +90,20 @@ func connectSQLite(path string, connections int, pragmas ...string) (*sql.DB, er
 type sqliteDialect struct {
 	// dataVersion changes when another connection commits. The writer owns it.
 	dataVersion int64
+	// unsynced says that the connection may not be syncing its commits.
+	unsynced bool
 }
 
-func (d *sqliteDialect) begin(b *batch) (othersWrote bool, err error) {
+func (d *sqliteDialect) begin(b *batch, synced bool) (othersWrote bool, err error) {
+	if synced == d.unsynced {
+		d.unsynced = true
+		level := map[bool]string{true: "FULL", false: "NORMAL"}[synced]
+		// This pragma acts when it is prepared, so it must not be kept prepared.
+		if _, err := b.sql.on.(*sql.Conn).ExecContext(context.Background(), "PRAGMA synchronous = "+level); err != nil {
+			return false, err
+		}
+		d.unsynced = !synced
+	}
 	if err := b.sql.execNow("BEGIN IMMEDIATE"); err != nil {
 		return false, err
 	}

@@ -14,6 +14,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"sync/atomic"
 	"time"
 
 	"github.com/pressly/goose/v3"
@@ -28,7 +29,8 @@ var migrations embed.FS
 type dialect interface {
 	// begin starts a transaction that no other writer, in any process, overlaps.
 	// It reports whether another may have committed since the connection last did.
-	begin(b *batch) (othersWrote bool, err error)
+	// Unless synced is set, its commit will not wait for the disk.
+	begin(b *batch, synced bool) (othersWrote bool, err error)
 	// among returns what follows a column to match any of the values, and its one argument.
 	among(values []string) (condition string, arg any)
 	// send runs statements in order.
@@ -54,6 +56,7 @@ type Store struct {
 	watchers watchers
 	later    unwritten
 	cache    cache
+	position atomic.Int64
 	// stopListening ends the wait for other processes' commits.
 	stopListening func()
 }
@@ -90,12 +93,12 @@ func (s *Store) Ready() error {
 	})
 }
 
-func migrate(ctx context.Context, db *sql.DB, name string, d goose.Dialect) error {
+func migrate(ctx context.Context, db *sql.DB, name string, d goose.Dialect, inGo ...*goose.Migration) error {
 	files, err := fs.Sub(migrations, "migrations/"+name)
 	if err != nil {
 		return err
 	}
-	provider, err := goose.NewProvider(d, db, files, goose.WithDisableGlobalRegistry(true))
+	provider, err := goose.NewProvider(d, db, files, goose.WithDisableGlobalRegistry(true), goose.WithGoMigrations(inGo...))
 	if err != nil {
 		return err
 	}

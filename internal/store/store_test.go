@@ -28,7 +28,7 @@ func TestFailedUpdateLeavesNothingAndHarmsNoOther(t *testing.T) {
 	for n := range errs {
 		updates.Go(func() {
 			errs[n] = g.Store.Update(func(tx *store.Tx) error {
-				a := &action.Action{RunID: fmt.Sprint("run_", n), State: action.Failed, Envelope: action.Envelope{Args: []byte("{}")}, CreatedAt: 1, UpdatedAt: 1}
+				a := &action.Action{RunID: fmt.Sprint("run_", n), State: action.Failed, Proposal: action.Proposal{Envelope: action.Envelope{Args: []byte("{}")}}}
 				_, err := tx.Log(evidence.About(a, evidence.Decided, ""))
 				if err = errors.Join(err, tx.Save(a)); n%3 == 1 {
 					return refusal
@@ -127,7 +127,7 @@ func TestTextThatADatabaseCannotHoldHarmsNoOtherUpdate(t *testing.T) {
 	g := New(t, Rules)
 	g.Admin.Do("PUT", "/v1/actions/kill-switches/tool/x", `{"enabled":true,"reason":"a\u0000b"}`).Refused(400, "INVALID_REQUEST", "NUL")
 	g.Agent.Get("run_%00%ff").Refused(404, "ACTION_NOT_FOUND")
-	g.Agent.Do("POST", "/v1/relay/calls/%00/delivery", `{"delivered":true}`).Refused(404, "ACTION_NOT_FOUND")
+	g.Agent.Do("POST", "/v1/relay/calls/%00/await", nil).Refused(404, "ACTION_NOT_FOUND")
 	g.Agent.Propose(Envelope("order-0001", `{"customer":"a","amount":5,"note":"\u0000"}`)).Action(action.Succeeded)
 	Lacks(t, g.Log.String(), "ERROR")
 }
@@ -137,7 +137,7 @@ func TestAnUnreadableActionFailsOnlyItsOwnUpdates(t *testing.T) {
 	g := New(t, Rules)
 	damaged := g.Agent.Propose(Order("order-0001", 5)).Action(action.Succeeded).RunID
 	sound := g.Agent.Propose(Order("order-0002", 500)).Action(action.AwaitingApproval).RunID
-	g.Replace("actions", "record", `"state":"SUCCEEDED"`, `"state":7`)
+	g.Replace("actions", "progress", `"basis":"reply"`, `"basis":7`)
 	errs, found := make([]error, 300), make([]*action.Action, 300)
 	var updates sync.WaitGroup
 	for n := range errs {

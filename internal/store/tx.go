@@ -17,10 +17,13 @@ type memo struct {
 	notes        map[any]any
 	// running holds the actions that this process has begun to send, since each is edited again soon.
 	running map[string]*action.Action
+	// lockers is nil until it has been read.
+	lockers *[]*action.Action
+	touches map[string]Touch
 }
 
 func newMemo() *memo {
-	return &memo{notes: map[any]any{}, killSwitches: map[string][]action.KillSwitch{}, running: map[string]*action.Action{}}
+	return &memo{touches: map[string]Touch{}, notes: map[any]any{}, killSwitches: map[string][]action.KillSwitch{}, running: map[string]*action.Action{}}
 }
 
 // A batch is one SQL transaction.
@@ -31,6 +34,8 @@ type batch struct {
 	tree  receipt.Tree
 	// actions holds those that have been prefetched or saved, by runId. nil says that there is none.
 	actions map[string]*action.Action
+	// calls holds the runIds of the tool calls that have been saved, by fingerprint.
+	calls   map[string][]string
 	tallies map[tallyKey]action.Tally
 
 	// The rest is for once the batch is on disk. announced holds the keys of watchers, and changed those of other processes' too.

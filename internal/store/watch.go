@@ -23,7 +23,7 @@ type watchers struct {
 }
 
 // Watch follows an action from now on. The action need not exist yet.
-// Given a runner's key in place of a runId, it follows the actions that have an errand for it.
+// Given a target's runner in place of a runId, it follows the actions that have an errand for it.
 func (s *Store) Watch(runID string) *Watcher {
 	w := &Watcher{C: make(chan *action.Action, 1), runID: runID, among: &s.watchers}
 	s.watchers.mu.Lock()
@@ -60,7 +60,7 @@ func (s *Store) Wake(key string) { s.watchers.send(nil, key) }
 // listKeys returns the keys, beside its runId, under which an action is followed.
 func listKeys(a *action.Action) (keys []string) {
 	if a.HasErrand() {
-		keys = append(keys, a.Call.Server.RunnerKey())
+		keys = append(keys, a.Target.Runner)
 	}
 	if a.Asked {
 		keys = append(keys, InboxKey(a.Tenant))

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime"
+	"slices"
 	"sync"
 	"time"
 
@@ -32,8 +33,18 @@ func (s *Store) Update(change func(*Tx) error) error { return s.UpdateAction("",
 
 // UpdateAction is Update for a change that will ask for an action, which can then be read together with others.
 func (s *Store) UpdateAction(runID string, change func(*Tx) error) error {
-	u := &update{runID: runID, change: change, done: make(chan struct{})}
-	if err := s.writer.enqueue(u); err != nil {
+	return s.writer.do(&update{runID: runID, change: change})
+}
+
+// UpdateUnsynced is UpdateAction that does not wait for the disk. It is for a change that
+// logs nothing, and whose loss in a power cut errs on the safe side.
+func (s *Store) UpdateUnsynced(runID string, change func(*Tx) error) error {
+	return s.writer.do(&update{runID: runID, change: change, unsynced: true})
+}
+
+func (w *writer) do(u *update) error {
+	u.done = make(chan struct{})
+	if err := w.enqueue(u); err != nil {
 		return err
 	}
 	<-u.done
@@ -41,10 +52,11 @@ func (s *Store) UpdateAction(runID string, change func(*Tx) error) error {
 }
 
 type update struct {
-	runID  string
-	change func(*Tx) error
-	err    error
-	done   chan struct{}
+	unsynced bool
+	runID    string
+	change   func(*Tx) error
+	err      error
+	done     chan struct{}
 }
 
 // A writer is the one goroutine that writes.
@@ -123,22 +135,28 @@ func (w *writer) run() {
 
 // commit runs first, and whatever arrives meanwhile, in one transaction.
 func (w *writer) commit(first *update) ([]*update, error) {
-	updates, wasConnected := []*update{first}, w.conn != nil
-	b, err := w.begin()
+	updates, wasConnected := w.gather([]*update{first}), w.conn != nil
+	synced := slices.ContainsFunc(updates, func(u *update) bool { return !u.unsynced })
+	b, err := w.begin(synced)
 	if err != nil && wasConnected && w.store.shared {
 		// The connection may have died while it was idle, and nothing has run yet.
 		w.disconnect()
-		b, err = w.begin()
+		b, err = w.begin(synced)
 	}
 	if err != nil {
 		return w.gather(updates), err
 	}
-	updates = w.gather(updates)
-	for done := 0; done < len(updates); updates = w.gather(updates) {
+	if synced {
+		updates = w.gather(updates)
+	}
+	for done := 0; done < len(updates); {
 		if err := b.run(updates[done:]); err != nil {
 			return updates, err
 		}
 		done = len(updates)
+		if synced {
+			updates = w.gather(updates)
+		}
 	}
 	b.writeTallies()
 	if err = w.sql.pending.err; err == nil {
@@ -148,6 +166,7 @@ func (w *writer) commit(first *update) ([]*update, error) {
 		return updates, err
 	}
 	w.tree, w.committedAt = &b.tree, time.Now()
+	w.store.position.Store(b.tree.Size)
 	b.publish()
 	return updates, nil
 }
@@ -180,7 +199,7 @@ func (b *batch) run(updates []*update) error {
 	return b.sql.pending.err
 }
 
-func (w *writer) begin() (*batch, error) {
+func (w *writer) begin(synced bool) (*batch, error) {
 	connects := w.conn == nil
 	if connects {
 		conn, err := w.db.Conn(context.Background())
@@ -190,12 +209,15 @@ func (w *writer) begin() (*batch, error) {
 		w.conn, w.sql = conn, &SQL{on: conn, remote: w.store.shared}
 		w.sql.pending = newPending(w.sql, w.store.dialect)
 	}
-	b := &batch{store: w.store, sql: w.sql, actions: map[string]*action.Action{}}
-	othersWrote, err := w.store.dialect.begin(b)
+	b := &batch{store: w.store, sql: w.sql, actions: map[string]*action.Action{}, calls: map[string][]string{}}
+	othersWrote, err := w.store.dialect.begin(b, synced)
 	if err != nil {
 		return nil, err
 	}
 	if !othersWrote && !connects {
+		if len(w.memo.touches) > maxBatch*16 {
+			clear(w.memo.touches)
+		}
 		b.memo, b.tree = w.memo, *w.tree
 		return b, nil
 	}

@@ -23,6 +23,7 @@ import (
 	"writ.example/writ/internal/identity/keyring"
 	"writ.example/writ/internal/server"
 	"writ.example/writ/internal/server/datadir"
+	"writ.example/writ/internal/store/packed"
 	"writ.example/writ/receipt"
 )
 
@@ -211,15 +212,32 @@ func (g *Gateway) OpenDatabase() *sql.DB {
 	return db
 }
 
-// Replace edits a column of bytes in the database, in every row.
+// Replace edits a column in the database, in every row. At least one must hold the old text.
 func (g *Gateway) Replace(table, column, old, replacement string) {
 	g.t.Helper()
-	statement := `UPDATE %s SET %s = CAST(replace(CAST(%[2]s AS TEXT), $1, $2) AS BLOB)`
-	if g.Database != "" {
-		statement = `UPDATE %s SET %s = convert_to(replace(convert_from(%[2]s, 'UTF8'), $1, $2), 'UTF8')`
-	}
-	_, err := g.OpenDatabase().Exec(fmt.Sprintf(statement, table, column), old, replacement)
+	db := g.OpenDatabase()
+	rows, err := db.Query(fmt.Sprintf(`SELECT %s FROM %s`, column, table))
 	Check(g.t, err)
+	defer rows.Close()
+	var edits [][]any
+	for rows.Next() {
+		var stored any
+		Check(g.t, rows.Scan(&stored))
+		if text, ok := stored.(string); ok && strings.Contains(text, old) {
+			edits = append(edits, []any{strings.ReplaceAll(text, old, replacement), stored})
+		} else if content, ok := stored.([]byte); ok {
+			content, err := packed.Unpack(content)
+			if Check(g.t, err); bytes.Contains(content, []byte(old)) {
+				edits = append(edits, []any{bytes.ReplaceAll(content, []byte(old), []byte(replacement)), stored})
+			}
+		}
+	}
+	Check(g.t, rows.Err())
+	Equal(g.t, "some row holds "+old, edits != nil, true)
+	for _, edit := range edits {
+		_, err := db.Exec(fmt.Sprintf(`UPDATE %s SET %s = $1 WHERE %[2]s = $2`, table, column), edit...)
+		Check(g.t, err)
+	}
 }
 
 // Stored returns all that the stopped gateway's database holds.

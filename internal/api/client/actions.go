@@ -131,3 +131,9 @@ func (c *Client) AcceptTool(ctx context.Context, pin action.Pin) error {
 	_, err := call[struct{}](ctx, c, toolset.Request{Method: http.MethodPost, Path: "/v1/servers/accept"}, accepted)
 	return err
 }
+
+// LinkAccount says that an account is an older one with changed credentials.
+func (c *Client) LinkAccount(ctx context.Context, link wire.Link) error {
+	_, err := call[struct{}](ctx, c, toolset.Request{Method: http.MethodPost, Path: "/v1/servers/link"}, link)
+	return err
+}

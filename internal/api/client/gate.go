@@ -30,9 +30,9 @@ func waiting(wait time.Duration) string {
 }
 
 // Pin implements relay.Gate, as do the methods below.
-func (g Gate) Pin(ctx context.Context, listing action.Listing) ([]action.Standing, error) {
-	reply, err := call[wire.Standings](ctx, g.Client, repeatable("/tools"), listing)
-	return reply.Standings, err
+func (g Gate) Pin(ctx context.Context, listing action.Listing) ([]action.Verdict, error) {
+	reply, err := call[wire.Verdicts](ctx, g.Client, repeatable("/tools"), listing)
+	return reply.Verdicts, err
 }
 
 func (g Gate) Call(ctx context.Context, request action.CallRequest) (*action.Ruling, error) {
@@ -40,8 +40,13 @@ func (g Gate) Call(ctx context.Context, request action.CallRequest) (*action.Rul
 	return &ruling, err
 }
 
-func (g Gate) Await(ctx context.Context, runID string, wait time.Duration) error {
-	_, err := call[struct{}](ctx, g.Client, repeatable(callPath(runID, "/await"+waiting(wait))), nil)
+func (g Gate) Await(ctx context.Context, runID, callID string, wait time.Duration) (bool, error) {
+	reply, err := call[wire.Awaited](ctx, g.Client, repeatable(callPath(runID, "/await"+waiting(wait)+"&call="+url.QueryEscape(callID))), nil)
+	return reply.Pinged, err
+}
+
+func (g Gate) Deliver(ctx context.Context, d action.Delivery) error {
+	_, err := call[struct{}](ctx, g.Client, repeatable("/deliveries"), d)
 	return err
 }
 
@@ -50,14 +55,9 @@ func (g Gate) Report(ctx context.Context, runID string, report action.Report) (*
 	return reply.Errand, err
 }
 
-func (g Gate) Deliver(ctx context.Context, runID string, delivered bool) error {
-	_, err := call[struct{}](ctx, g.Client, repeatable(callPath(runID, "/delivery")), wire.Delivery{Delivered: delivered})
-	return err
-}
-
-func (g Gate) Poll(ctx context.Context, server action.Server, claim string, wait time.Duration) (*action.Errand, error) {
+func (g Gate) Poll(ctx context.Context, target action.Target, claim string, wait time.Duration) (*action.Errand, error) {
 	request := repeatable("/poll" + waiting(wait))
 	request.IdempotencyKey = "" // a second try could take a second errand under the same claim
-	reply, err := call[wire.PollReply](ctx, g.Client, request, wire.Poll{Server: server, Claim: claim})
+	reply, err := call[wire.PollReply](ctx, g.Client, request, wire.Poll{Target: target, Claim: claim})
 	return reply.Errand, err
 }

@@ -41,9 +41,13 @@ type Action struct {
 	CreatedAt        action.Time  `json:"createdAt"`
 	UpdatedAt        action.Time  `json:"updatedAt"`
 
-	TenantID          string            `json:"tenantId"`
-	Proposer          string            `json:"proposer"`
-	Owner             string            `json:"owner,omitzero"`
+	TenantID string `json:"tenantId"`
+	Proposer string `json:"proposer"`
+	Owner    string `json:"owner,omitzero"`
+	Session  string `json:"session,omitzero"`
+	Host     string `json:"host,omitzero"`
+	// Account is the one that a wrapped server acts as.
+	Account           string            `json:"account,omitzero"`
 	Envelope          action.Envelope   `json:"envelope"`
 	Approvals         []action.Approval `json:"approvals"`
 	ApprovalsRequired int               `json:"approvalsRequired,omitzero"`
@@ -54,6 +58,8 @@ type Action struct {
 	Grantable bool   `json:"grantable,omitzero"`
 	// WaitsForRunner says that the action may run, and will when its call is made again, or for an undo, when its server runs.
 	WaitsForRunner bool `json:"waitsForRunner,omitzero"`
+	// NobodyWaiting says that it is a tool call that has not run, and that its host has given up or been told to come again.
+	NobodyWaiting bool `json:"nobodyWaiting,omitzero"`
 
 	Basis              receipt.Basis  `json:"basis,omitzero"`
 	Result             jsontext.Value `json:"result,omitzero"`
@@ -109,6 +115,7 @@ func ActionOf(a *action.Action) *Action {
 		Approvals: a.Approvals, ApprovalsRequired: a.Decision.Approvals, SignatureRequired: a.Decision.Signed, TenantID: a.Tenant, ExpiresAt: a.ExpiresAt,
 		Basis: a.Outcome.Basis, Result: a.Outcome.Result, Error: a.Outcome.Error,
 		WaitsForRunner: a.WaitsForRunner(), Undone: a.UndoneBy != "", Compensates: a.Compensates.RunID,
+		NobodyWaiting: a.NobodyWaits(action.Now()), Session: a.Session, Host: a.Host, Account: a.Target.Account,
 	}
 	if a.State == action.AwaitingApproval {
 		v.Needs, v.Grantable = a.Lacks(), a.Grantable()
@@ -151,7 +158,7 @@ func (v *Action) Binding() action.Binding {
 
 // MatchesDigest reports whether the digest is that of the action as it is shown. forward is the write that it undoes, or nil.
 func (v *Action) MatchesDigest(forward *Action) bool {
-	a := action.Action{Tenant: v.TenantID, Envelope: v.Envelope, Digest: v.ActionDigest}
+	a := action.Action{Tenant: v.TenantID, Proposal: action.Proposal{Envelope: v.Envelope, Digest: v.ActionDigest}}
 	if forward == nil {
 		return a.MatchesDigest(nil)
 	}
@@ -159,7 +166,7 @@ func (v *Action) MatchesDigest(forward *Action) bool {
 		return false
 	}
 	// The effect is that of the write which is shown, whatever forward calls its own.
-	undone := action.Action{RunID: v.Compensates, Outcome: action.Outcome{Result: forward.Result}}
+	undone := action.Action{RunID: v.Compensates, Progress: action.Progress{Outcome: action.Outcome{Result: forward.Result}}}
 	a.Compensates = action.Compensation{EffectID: undone.EffectID(), AdapterVersion: forward.Undo.AdapterVersion}
 	return a.MatchesDigest(&undone)
 }

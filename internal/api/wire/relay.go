@@ -2,19 +2,19 @@ package wire
 
 import "writ.example/writ/internal/action"
 
-// Standings answers a listing, tool by tool.
-type Standings struct {
-	Standings []action.Standing `json:"standings"`
+// Verdicts answers a listing, tool by tool.
+type Verdicts struct {
+	Verdicts []action.Verdict `json:"verdicts"`
 }
 
-// A Delivery says whether an outcome has reached a host.
-type Delivery struct {
-	Delivered bool `json:"delivered"`
+// Awaited answers a call's wait. Pinged says that the call must show that it is still open.
+type Awaited struct {
+	Pinged bool `json:"pinged"`
 }
 
-// A Poll asks for a server's next errand.
+// A Poll asks for a target's next errand.
 type Poll struct {
-	Server action.Server `json:"server"`
+	Target action.Target `json:"target"`
 	Claim  string        `json:"claim"`
 }
 
@@ -23,10 +23,17 @@ type PollReply struct {
 	Errand *action.Errand `json:"errand,omitzero"`
 }
 
-// Servers lists the hosted servers, and the tool definitions that wait for a person.
+// Servers lists the hosted servers, the tool definitions that wait for a person, and the accounts of wrapped servers.
 type Servers struct {
-	Hosted  []action.Server     `json:"hosted"`
-	Changes []action.ToolChange `json:"changes"`
+	Hosted   []action.Server     `json:"hosted"`
+	Changes  []action.ToolChange `json:"changes"`
+	Accounts []action.Account    `json:"accounts"`
+}
+
+// A Link says that an account is an older one with changed credentials.
+type Link struct {
+	Account string `json:"account"`
+	SameAs  string `json:"sameAs"`
 }
 
 // An Acceptance names a definition that a person accepts.

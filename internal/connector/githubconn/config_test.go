@@ -5,6 +5,7 @@ import (
 
 	"writ.example/writ/internal/config"
 	"writ.example/writ/internal/connector"
+	"writ.example/writ/internal/connector/kinds"
 	. "writ.example/writ/internal/writtest"
 )
 
@@ -26,7 +27,7 @@ func TestFaultySettingsNameTheirField(t *testing.T) {
 		listed + "app: {id: 1, installation_id: 2, private_key: ghp_secret}":      "app.private_key: must be the App's RSA private key",
 		listed + "app: {id: 1, installation_id: 2, private_key_file: ghp_secret}": "app.private_key_file: cannot be read",
 	} {
-		_, err := config.Parse("writ.yaml", []byte("connectors: {hub: {kind: github, "+settings+"}}"))
+		_, err := config.Parse("writ.yaml", []byte("connectors: {hub: {kind: github, "+settings+"}}"), kinds.All)
 		Fails(t, err, want)
 		Lacks(t, err.Error(), "ghp_secret")
 	}

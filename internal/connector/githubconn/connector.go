@@ -134,7 +134,7 @@ func (c *Connector) Validate(ctx context.Context, a *action.Action) (action.Plan
 	if err := op.write.pin(ctx, j); err != nil {
 		return plan, planningError(err)
 	}
-	plan.Target, err = json.Marshal(&j.target)
+	plan.Spec, err = json.Marshal(&j.target)
 	return plan, err
 }
 
@@ -154,7 +154,7 @@ func (c *Connector) checkRepository(ctx context.Context, j *job) error {
 
 // open returns the job of a stored plan, and its steps.
 func (c *Connector) open(a *action.Action) (*job, write, error) {
-	t, err := connector.TargetOf[target](a)
+	t, err := connector.SpecOf[target](a)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -223,7 +223,7 @@ func (r *result) encode(a *action.Action) (jsontext.Value, error) {
 // Compensate implements [connector.Connector]. Any patch is accepted, as Praetor does, and none has an effect.
 func (c *Connector) Compensate(written *action.Action, patch jsontext.Value) (action.Undo, action.Plan, error) {
 	plan := written.Plan
-	t, err := connector.TargetOf[target](written)
+	t, err := connector.SpecOf[target](written)
 	if err != nil {
 		return action.Undo{}, plan, err
 	}
@@ -240,6 +240,6 @@ func (c *Connector) Compensate(written *action.Action, patch jsontext.Value) (ac
 	if patch == nil {
 		patch = connector.NoPatch
 	}
-	plan.Target, err = json.Marshal(&t)
+	plan.Spec, err = json.Marshal(&t)
 	return action.Undo{EffectType: "compensate." + op.tool, AdapterVersion: adapterVersion, Patch: patch}, plan, err
 }

@@ -115,8 +115,8 @@ func (f *fixture) draft(tool, args string) *action.Action {
 		destination = "github://acme/shop/pulls"
 	}
 	return &action.Action{
-		RunID: action.RunID("default", key), Tenant: "default", Proposer: "agent", CreatedAt: action.Now(), Attempt: action.Attempt{StartedAt: action.Now()},
-		Envelope: action.Envelope{EffectType: "connector." + tool, Tool: tool, Destination: destination, Args: jsontext.Value(args), IdempotencyKey: key},
+		RunID: action.RunID("default", key), Tenant: "default", Progress: action.Progress{CreatedAt: action.Now(), Attempt: action.Attempt{StartedAt: action.Now()}},
+		Proposal: action.Proposal{Proposer: "agent", Envelope: action.Envelope{EffectType: "connector." + tool, Tool: tool, Destination: destination, Args: jsontext.Value(args), IdempotencyKey: key}},
 	}
 }
 
@@ -187,5 +187,5 @@ func resultOf(a *action.Action, path string) string { return Field(string(a.Outc
 
 // postWith is a request to make an issue or comment with the body that Writ would send for a.
 func postWith(a *action.Action) map[string]string {
-	return map[string]string{"title": Field(string(a.Plan.Target), "title"), "body": Field(string(a.Plan.Target), "body")}
+	return map[string]string{"title": Field(string(a.Plan.Spec), "title"), "body": Field(string(a.Plan.Spec), "body")}
 }

@@ -51,7 +51,7 @@ func TestALookupSurvivesRotation(t *testing.T) {
 		Equal(t, "with a token of "+login, f.verdict(a), string(a.Outcome.Result))
 		today, err := f.Validate(t.Context(), a)
 		Check(t, err)
-		Equal(t, "an approval holds for "+login, string(today.Target) == string(a.Plan.Target), samePlan)
+		Equal(t, "an approval holds for "+login, string(today.Spec) == string(a.Plan.Spec), samePlan)
 	}
 }
 

@@ -30,7 +30,7 @@ func TestAPullRequestKeepsPraetorsContract(t *testing.T) {
 	Equal(t, "the undo", undo.EffectType+" "+undo.AdapterVersion, "compensate.github.pull-request.create 1.0.0")
 	_, patched, err := f.Compensate(a, jsontext.Value(`{"state":"open"}`))
 	Check(t, err)
-	Equal(t, "the plan with a patch", string(patched.Target), string(plan.Target))
+	Equal(t, "the plan with a patch", string(patched.Spec), string(plan.Spec))
 }
 
 func TestFaultyArgumentsNameTheirField(t *testing.T) {

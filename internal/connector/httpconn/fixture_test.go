@@ -13,6 +13,7 @@ import (
 	"writ.example/writ/internal/action"
 	"writ.example/writ/internal/config"
 	"writ.example/writ/internal/connector"
+	"writ.example/writ/internal/connector/kinds"
 	. "writ.example/writ/internal/writtest"
 )
 
@@ -29,7 +30,7 @@ type fixture struct {
 // load returns the first operation of a writ.yaml.
 func load(t *testing.T, text string) *fixture {
 	t.Helper()
-	c, err := config.Parse("writ.yaml", []byte(text))
+	c, err := config.Parse("writ.yaml", []byte(text), kinds.All)
 	Check(t, err)
 	f := &fixture{t: t, operation: c.Connectors.Operations()[0]}
 	f.Connector, err = c.Connectors.At(f.operation.Destination)
@@ -38,9 +39,9 @@ func load(t *testing.T, text string) *fixture {
 }
 
 func (f *fixture) tryPlan(args string) (a *action.Action, err error) {
-	a = &action.Action{RunID: "run_1", Tenant: "local", Envelope: action.Envelope{
+	a = &action.Action{RunID: "run_1", Tenant: "local", Proposal: action.Proposal{Envelope: action.Envelope{
 		Tool: f.operation.Tool, EffectType: f.operation.EffectType, IdempotencyKey: "key-0001", Args: []byte(args),
-	}}
+	}}}
 	a.Plan, err = f.Validate(f.t.Context(), a)
 	return a, err
 }

@@ -37,7 +37,7 @@ func serve(t *testing.T, op httpconn.OperationConfig, handler http.HandlerFunc) 
 }
 
 func plan(c *httpconn.Connector, args string) (a *action.Action, err error) {
-	a = &action.Action{RunID: "run_1", Envelope: action.Envelope{Tool: "op", Args: []byte(args)}}
+	a = &action.Action{RunID: "run_1", Proposal: action.Proposal{Envelope: action.Envelope{Tool: "op", Args: []byte(args)}}}
 	a.Plan, err = c.Validate(context.Background(), a)
 	return a, err
 }

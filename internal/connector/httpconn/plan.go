@@ -88,7 +88,7 @@ func (t *target) fillIn(v *values) (err error) {
 
 func (c *Connector) plan(t *target) (plan action.Plan, err error) {
 	plan = c.times
-	plan.Target, err = json.Marshal(t, json.Deterministic(true))
+	plan.Spec, err = json.Marshal(t, json.Deterministic(true))
 	return plan, err
 }
 
@@ -156,7 +156,7 @@ const maxSummaryBodyBytes = 500
 
 // Preview implements [connector.Connector].
 func (c *Connector) Preview(ctx context.Context, a *action.Action) (action.Preview, error) {
-	t, err := connector.TargetOf[target](a)
+	t, err := connector.SpecOf[target](a)
 	if err != nil {
 		return action.Preview{}, err
 	}

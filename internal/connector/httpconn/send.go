@@ -25,7 +25,7 @@ var transport = sendonce.NewTransport()
 
 // reachable returns an action's target, unless today's credentials were never meant for it.
 func (c *Connector) reachable(a *action.Action) (target, error) {
-	t, err := connector.TargetOf[target](a)
+	t, err := connector.SpecOf[target](a)
 	if err == nil && !strings.HasPrefix(t.Base+"/", c.origin+"/") && a.Plan.Credentials != c.times.Credentials {
 		err = errors.New("the connector now has another host and other credentials than it had for the write")
 	}

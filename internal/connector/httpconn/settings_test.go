@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"writ.example/writ/internal/config"
+	"writ.example/writ/internal/connector/kinds"
 	. "writ.example/writ/internal/writtest"
 )
 
@@ -160,7 +161,7 @@ func TestBasicAuthenticationIsSentAndKeptOutOfResults(t *testing.T) {
 func TestPlanKeepsItsStoredForm(t *testing.T) {
 	s := newScript(t)
 	f := s.with(t, `lookup: {path: "/things/{runId}"}`, `undo: {method: PUT, path: /x, body: {a: 1}, lookup: {path: /x, gone: true}}`)
-	Equal(t, "the target", strings.ReplaceAll(string(f.plan("{}").Plan.Target), s.url, "URL"),
+	Equal(t, "the target", strings.ReplaceAll(string(f.plan("{}").Plan.Spec), s.url, "URL"),
 		`{"method":"POST","base":"URL","path":"/things","shown":"URL/things","sendArgs":true,"lookupPath":"/things/run_1",`+
 			`"undo":{"method":"PUT","path":"/x","shown":"URL/x","body":{"a":1},"lookupPath":"/x","gone":true}}`)
 }
@@ -242,7 +243,7 @@ func TestFaultySettingsGiveFileAndLine(t *testing.T) {
 		{"password: hunter3", "", 30, "desk.password: is required"},
 		{"instance: acme", "instance: acme\n    url: http://desk.example.com", 33, "desk.url: plain HTTP"},
 	} {
-		_, err := config.Parse("writ.yaml", []byte(strings.Replace(sound, c.old, c.replacement, 1)))
+		_, err := config.Parse("writ.yaml", []byte(strings.Replace(sound, c.old, c.replacement, 1)), kinds.All)
 		if err == nil || !strings.HasPrefix(err.Error(), fmt.Sprintf("writ.yaml:%d: ", c.line)) || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("with %q for %q: got %v, want line %d and %s", c.replacement, c.old, err, c.line, c.want)
 		}

@@ -145,7 +145,7 @@ func (u *undoTarget) checkArguments(v *values) error {
 
 // Compensate implements [connector.Connector]. With a nil patch it gives no plan.
 func (c *Connector) Compensate(forward *action.Action, patch jsontext.Value) (undo action.Undo, plan action.Plan, err error) {
-	write, err := connector.TargetOf[target](forward)
+	write, err := connector.SpecOf[target](forward)
 	if err != nil {
 		return undo, plan, err
 	}

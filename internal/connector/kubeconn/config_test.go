@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"writ.example/writ/internal/config"
+	"writ.example/writ/internal/connector/kinds"
 	. "writ.example/writ/internal/writtest"
 	"writ.example/writ/internal/x/rawjson"
 )
@@ -15,7 +16,7 @@ const token = "a-token-that-must-stay-in"
 
 // Reading a configuration contacts nothing. The tests on a real cluster are in e2e.
 func parse(settings string) (*config.Config, error) {
-	return config.Parse("writ.yaml", []byte("connectors:\n  prod: {kind: kubernetes, "+settings+"}\n"))
+	return config.Parse("writ.yaml", []byte("connectors:\n  prod: {kind: kubernetes, "+settings+"}\n"), kinds.All)
 }
 
 func kubeconfig(t *testing.T, cluster, user string) string {

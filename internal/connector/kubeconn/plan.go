@@ -71,7 +71,7 @@ func rehearsalOf(a *action.Action) (r rehearsal, err error) {
 
 // targetOf returns an action's stored target, unless today's credentials are for another server.
 func (c *Connector) targetOf(a *action.Action) (*target, error) {
-	t, err := connector.TargetOf[target](a)
+	t, err := connector.SpecOf[target](a)
 	if err == nil && t.Server != c.cluster.server {
 		err = connector.Changed("the connector %s now has another server than it had for the write", c.name)
 	}
@@ -80,7 +80,7 @@ func (c *Connector) targetOf(a *action.Action) (*target, error) {
 
 func (c *Connector) plan(t *target) (plan action.Plan, err error) {
 	plan = c.times
-	plan.Target, err = json.Marshal(t)
+	plan.Spec, err = json.Marshal(t)
 	return plan, err
 }
 

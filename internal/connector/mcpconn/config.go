@@ -7,6 +7,8 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/go-json-experiment/json"
+
 	"writ.example/writ/internal/action"
 	"writ.example/writ/internal/connector"
 	"writ.example/writ/internal/mcp/spawn"
@@ -31,6 +33,7 @@ type Config struct {
 
 	Reads           []string          `yaml:"reads" json:"-"`
 	Writes          []string          `yaml:"writes" json:"-"`
+	Repeatable      []string          `yaml:"repeatable" json:"-"`
 	Mode            action.Mode       `yaml:"mode" json:"-"`
 	Recipes         map[string]Recipe `yaml:"recipes" json:"-"`
 	connector.Times `yaml:",inline" json:"-"`
@@ -39,7 +42,7 @@ type Config struct {
 // Settings are a checked [Config].
 type Settings struct {
 	Config
-	times action.Plan // without a target
+	times action.Plan // without a spec
 	// endpoint is nil for a server that is only wrapped.
 	endpoint *upstream.Endpoint
 	secrets  secret.Set
@@ -56,7 +59,7 @@ func NewSettings(name string, config Config, variables map[string]string) (s *Se
 		return nil, err
 	}
 	s = &Settings{Config: config}
-	if s.times, err = config.Plan(action.Minute); err != nil {
+	if s.times, err = config.Times.Plan(action.Minute); err != nil {
 		return nil, err
 	}
 	for _, tool := range slices.Sorted(maps.Keys(config.Recipes)) {
@@ -118,4 +121,17 @@ func (s *Settings) IsRead(tool string, claimed bool) bool {
 	default:
 		return claimed || slices.Contains(s.Reads, "*")
 	}
+}
+
+// IsRepeatable reports whether the operator has said that a second run of a tool does no harm.
+func (s *Settings) IsRepeatable(tool string) bool {
+	return slices.Contains(s.Repeatable, tool) || slices.Contains(s.Repeatable, "*")
+}
+
+// Plan returns a plan with the server's times.
+func (s *Settings) Plan(spec any, readOnly bool) (plan action.Plan, err error) {
+	plan = s.times
+	plan.ReadOnly, plan.Repeatable = readOnly, readOnly
+	plan.Spec, err = json.Marshal(spec)
+	return plan, err
 }

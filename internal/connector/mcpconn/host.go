@@ -24,7 +24,7 @@ const listTimeout = 20 * time.Second
 
 // A Host is a server that the gateway runs or reaches. It lasts until what it points at changes.
 type Host struct {
-	Server action.Server
+	Target action.Target
 	// Endpoint and Options are for the relay, which gives each MCP host a connection of its own.
 	Endpoint   upstream.Endpoint
 	Options    upstream.Options
@@ -83,43 +83,43 @@ func (h *Host) list(ctx context.Context) ([]protocol.Tool, error) {
 		list, err = client.List(ctx, client.Voice, "tools/list", "tools", nil)
 	}
 	if err != nil {
-		return nil, connector.Unavailable(fmt.Sprintf("the server %q", h.Server.Name), err)
+		return nil, connector.Unavailable(fmt.Sprintf("the server %q", h.Target.Name), err)
 	}
 	tools := client.Tools(list.Items)
 	h.listed.Store(&tools)
 	return tools, nil
 }
 
-// tools lists the server's tools as they are now, with their standings.
-func (h *Host) tools(ctx context.Context, p *pins.Pins, tenant string) ([]protocol.Tool, []action.Standing, error) {
+// tools lists the server's tools as they are now, with their verdicts.
+func (h *Host) tools(ctx context.Context, p *pins.Pins, tenant string) ([]protocol.Tool, []action.Verdict, error) {
 	tools, err := h.list(ctx)
 	if err != nil {
 		return nil, nil, err
 	}
-	listing := action.Listing{Server: h.Server, Profile: "gateway"}
+	listing := action.Listing{Server: h.Target.Server, Profile: "gateway"}
 	for _, tool := range tools {
 		listing.Tools = append(listing.Tools, tool.Definition)
 	}
-	standings, _, err := p.Review(ctx, tenant, listing)
-	return tools, standings, err
+	verdicts, _, err := p.Review(ctx, tenant, listing)
+	return tools, verdicts, err
 }
 
 // definition returns the digest of a tool's definition as it is now.
 func (h *Host) definition(ctx context.Context, p *pins.Pins, tenant, name string) (string, error) {
-	tools, standings, err := h.tools(ctx, p, tenant)
+	tools, verdicts, err := h.tools(ctx, p, tenant)
 	if err != nil {
 		return "", err
 	}
 	var names []string
 	for n, tool := range tools {
 		if tool.Name == name {
-			return standings[n].Digest, nil
+			return verdicts[n].Digest, nil
 		}
-		if !standings[n].Withheld {
+		if !verdicts[n].Withheld {
 			names = append(names, tool.Name)
 		}
 	}
-	return "", connector.NotOffered(fmt.Sprintf("the server %q has no tool %q. It has: %s", h.Server.Name, name, clip.Text(strings.Join(names, ", "), 2000)))
+	return "", connector.NotOffered(fmt.Sprintf("the server %q has no tool %q. It has: %s", h.Target.Name, name, clip.Text(strings.Join(names, ", "), 2000)))
 }
 
 // run calls a tool of the last list.

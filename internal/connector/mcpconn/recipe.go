@@ -26,8 +26,6 @@ type Recipe struct {
 	After  string  `yaml:"after" json:"after,omitzero"`
 	Lookup *Lookup `yaml:"lookup" json:"lookup,omitzero"`
 	Undo   *Undo   `yaml:"undo" json:"undo,omitzero"`
-	// Rehearsed says that the plan holds an [action.Rehearsal] in place of a reading.
-	Rehearsed bool `yaml:"-" json:"rehearsed,omitzero"`
 }
 
 // Operation returns a server's tool, which has this recipe, as a proposer needs to know it.

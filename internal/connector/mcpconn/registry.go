@@ -48,15 +48,15 @@ func (r *Registry) Hosts(tenant string) (hosts []*Host) {
 			hosts = append(hosts, host.Host)
 		}
 	}
-	slices.SortFunc(hosts, func(a, b *Host) int { return cmp.Compare(a.Server.Name, b.Server.Name) })
+	slices.SortFunc(hosts, func(a, b *Host) int { return cmp.Compare(a.Target.Name, b.Target.Name) })
 	return hosts
 }
 
 // Configure makes the servers of writ.yaml those given. One that has not changed keeps running.
 func (r *Registry) Configure(servers map[string]*Settings) {
 	for _, host := range r.Hosts("") {
-		if servers[host.Server.Name] == nil {
-			r.Set("", host.Server.Name, nil, upstream.Options{})
+		if servers[host.Target.Name] == nil {
+			r.Set("", host.Target.Name, nil, upstream.Options{})
 		}
 	}
 	for name, settings := range servers {
@@ -72,7 +72,7 @@ func (r *Registry) Set(tenant, name string, settings *Settings, options upstream
 		next.version, _ = action.DigestOf([]any{at.Command, at.URL, at.Header, settings.TrustRoots}) // plain strings always encode
 		options.Log = r.Log.With("server", name)
 		options.Secrets = &settings.secrets
-		next.Host = &Host{Server: settings.endpoint.Server(name), Endpoint: *settings.endpoint, Options: options, TrustRoots: settings.TrustRoots}
+		next.Host = &Host{Target: settings.endpoint.Target(name), Endpoint: *settings.endpoint, Options: options, TrustRoots: settings.TrustRoots}
 	}
 
 	r.mu.Lock()

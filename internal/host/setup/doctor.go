@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"writ.example/writ/internal/config"
+	"writ.example/writ/internal/connector/kinds"
 	"writ.example/writ/internal/host/hostconfig"
 	"writ.example/writ/internal/mcp/upstream"
 )
@@ -21,7 +22,7 @@ func (s *Setup) Examine(ctx context.Context) ([]Finding, error) {
 		return nil, err
 	}
 	var findings []Finding
-	if _, err := config.Load(s.config); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if _, err := config.Load(s.config, kinds.All); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		findings = append(findings, Finding{File: s.config, Status: Fault, Detail: err.Error()})
 	}
 	for _, l := range s.machine.Find() {

@@ -57,6 +57,11 @@ func plain(host hostconfig.Host, l hostconfig.Launch) hostconfig.Launch {
 func wrap(writ, name string, l hostconfig.Launch) hostconfig.Launch {
 	args := []string{"wrap", "--name", name}
 	if l.URL == "" {
+		// Hosts pass on different variables of their own, so the entry's are what make it the same account in each.
+		named := slices.DeleteFunc(slices.Concat(slices.Collect(maps.Keys(l.Env)), l.Forward), upstream.IsAmbient)
+		if slices.Sort(named); len(named) > 0 {
+			args = append(args, "--account-from", strings.Join(slices.Compact(named), ","))
+		}
 		l.Command, l.Args = writ, slices.Concat(args, []string{"--", l.Command}, l.Args)
 		return l
 	}

@@ -11,6 +11,7 @@ import (
 
 	"writ.example/writ/internal/action"
 	"writ.example/writ/internal/config"
+	"writ.example/writ/internal/connector/kinds"
 	"writ.example/writ/internal/host/hostconfig"
 )
 
@@ -52,7 +53,7 @@ func (r *rules) whole() []byte { return []byte(r.mark + r.text) }
 
 // setText takes a text only if the gateway would.
 func (r *rules) setText(text string) error {
-	if _, err := config.Parse(r.original.Path, []byte(text)); err != nil {
+	if _, err := config.Parse(r.original.Path, []byte(text), kinds.All); err != nil {
 		return err
 	}
 	var c contents

@@ -17,6 +17,7 @@ import (
 	"writ.example/writ/internal/api/wire"
 	"writ.example/writ/internal/cli/demo/orders"
 	"writ.example/writ/internal/config"
+	"writ.example/writ/internal/connector/kinds"
 	"writ.example/writ/internal/identity"
 	"writ.example/writ/internal/identity/keyring"
 	"writ.example/writ/internal/identity/sso"
@@ -364,7 +365,7 @@ func TestFaultySettings(t *testing.T) {
 		start + "link: {1234: alice/agent}}":                                       "must not end in /agent",
 		start + "role: {}}":                                                        "role",
 	} {
-		_, err := config.Parse("writ.yaml", []byte(text))
+		_, err := config.Parse("writ.yaml", []byte(text), kinds.All)
 		Fails(t, err, "writ.yaml:", want)
 	}
 }

@@ -215,3 +215,8 @@ func fromSDK(id sdk.ID) jsontext.Value {
 	}
 	return rawjson.Quote(text)
 }
+
+// InProcess returns the server as a relay connects to it.
+func InProcess(server *mcp.Server) func(ctx context.Context, in io.Reader, out io.Writer) error {
+	return func(ctx context.Context, in io.Reader, out io.Writer) error { return ServeStdio(ctx, server, in, out) }
+}

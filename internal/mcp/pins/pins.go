@@ -29,12 +29,12 @@ type key struct{ tenant, serverID, tool, digest string }
 // New returns the pins in a store.
 func New(s *store.Store) *Pins { return &Pins{store: s} }
 
-// Review gives the standing of each tool of a listing, and its name, in order. ReadOnly is the server's claim.
-func (p *Pins) Review(ctx context.Context, tenant string, listing action.Listing) (_ []action.Standing, names []string, _ error) {
+// Review gives the verdict on each tool of a listing, and its name, in order. ReadOnly is the server's claim.
+func (p *Pins) Review(ctx context.Context, tenant string, listing action.Listing) (_ []action.Verdict, names []string, _ error) {
 	if len(listing.Tools) > action.MaxTools {
 		return nil, nil, invalid.Errorf("tools", "a server may list at most %d tools", action.MaxTools)
 	}
-	shown, standings := make([]action.Pin, len(listing.Tools)), make([]action.Standing, len(listing.Tools))
+	shown, verdicts := make([]action.Pin, len(listing.Tools)), make([]action.Verdict, len(listing.Tools))
 	taken := map[string]bool{}
 	for n, definition := range listing.Tools {
 		tool, err := protocol.ParseTool(definition)
@@ -46,18 +46,18 @@ func (p *Pins) Review(ctx context.Context, tenant string, listing action.Listing
 		}
 		taken[tool.Name], names = true, append(names, tool.Name)
 		shown[n] = newPin(listing.Server, tool)
-		standings[n] = action.Standing{Digest: shown[n].Digest, ReadOnly: tool.ReadOnly}
+		verdicts[n] = action.Verdict{Digest: shown[n].Digest, ReadOnly: tool.ReadOnly}
 	}
 
 	// Most listings bring nothing new, and need no write.
 	known, profileSeen, err := p.store.Pins(ctx, tenant, listing.Server.ID, listing.Profile)
-	if err == nil && (len(judge(shown, known, profileSeen)) > 0 || !profileSeen) {
+	if err == nil && (len(compare(shown, known, profileSeen)) > 0 || !profileSeen) {
 		err = p.store.Update(func(tx *store.Tx) error { return record(tx, tenant, listing, shown) })
 	}
-	for n := range standings {
-		standings[n].Withheld = shown[n].Withheld
+	for n := range verdicts {
+		verdicts[n].Withheld = shown[n].Withheld
 	}
-	return standings, names, err
+	return verdicts, names, err
 }
 
 func newPin(server action.Server, tool protocol.Tool) action.Pin {
@@ -69,11 +69,11 @@ func newPin(server action.Server, tool protocol.Tool) action.Pin {
 	return action.Pin{Server: server, Tool: tool.Name, Digest: digest, Core: core, Definition: tool.Definition}
 }
 
-// judge sets Withheld on each shown definition, and returns those that are not known yet.
+// compare sets Withheld on each shown definition, and returns those that are not known yet.
 //
 // A server may list more tools, or more detail, to a more capable host. So the first
 // list for each profile is trusted too, unless it contradicts what is known of a tool.
-func judge(shown, known []action.Pin, profileSeen bool) (unknown []action.Pin) {
+func compare(shown, known []action.Pin, profileSeen bool) (unknown []action.Pin) {
 	byTool := map[string][]action.Pin{}
 	for _, pin := range known {
 		byTool[pin.Tool] = append(byTool[pin.Tool], pin)
@@ -99,7 +99,7 @@ func record(tx *store.Tx, tenant string, listing action.Listing, shown []action.
 	if !profileSeen {
 		tx.AddProfile(tenant, listing.Server.ID, listing.Profile)
 	}
-	for _, pin := range judge(shown, known, profileSeen) {
+	for _, pin := range compare(shown, known, profileSeen) {
 		event := evidence.ToolPinned
 		if pin.Withheld {
 			event = evidence.ToolWithheld
@@ -171,7 +171,7 @@ func (p *Pins) Accept(tenant, actor, serverID, tool, digest string) error {
 // A Trusted tool is one whose definition is pinned.
 type Trusted struct {
 	protocol.Tool
-	// Schema returns nil for one that Writ cannot compile. The server is then the only judge of arguments.
+	// Schema returns nil for one that Writ cannot compile. The server is then the only compare of arguments.
 	Schema func() *rawjson.Schema
 }
 

@@ -76,3 +76,16 @@ func ParseTool(definition jsontext.Value) (Tool, error) {
 func TextContent(text string) jsontext.Value {
 	return rawjson.Object{{Name: "type", Value: rawjson.Quote("text")}, {Name: "text", Value: rawjson.Quote(text)}}.JSON()
 }
+
+// Progress is the method of a progress notification.
+const Progress = "notifications/progress"
+
+// TextResult returns a tool's result that is one text.
+func TextResult(text string) rawjson.Object {
+	return rawjson.Object{{Name: "content", Value: rawjson.Array(TextContent(text))}}
+}
+
+// ErrorResult is [TextResult] for a call that has failed.
+func ErrorResult(text string) rawjson.Object {
+	return TextResult(text).With("isError", jsontext.Value("true"))
+}

@@ -1,132 +1,114 @@
 package relay
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
 	"time"
 
 	"writ.example/writ/internal/action"
-	"writ.example/writ/internal/mcp/jsonrpc"
 	"writ.example/writ/internal/mcp/protocol"
-	"writ.example/writ/internal/x/clip"
 	"writ.example/writ/internal/x/rawjson"
 )
 
 // leastPatience is what a question to the gateway gets, with the list before it, however little of the wait is left.
 const leastPatience = 10 * time.Second
 
-// ask puts a call to the gateway, with the server and the tool as they are now.
+// ask puts a call to the gateway, with the target and the tool as they are now.
 func (s *session) ask(ctx context.Context, c *call) (*action.Ruling, error) {
-	limit := time.Now().Add(max(time.Until(c.deadline), leastPatience))
+	limit := laterOf(c.deadline, time.Now().Add(leastPatience))
 	ctx, cancel := context.WithDeadline(ctx, limit)
 	defer cancel()
 	// What came of a write that has been sent does not depend on the server, which may be busy with it, or gone.
-	sent := func() (*action.Ruling, error) {
-		question := *c
-		question.Definition = "" // without one, nothing can start
-		if !c.attempted {
-			question.Server = s.server(ctx)
-		}
-		question.Claim = rand.Text()
-		return s.put(context.WithoutCancel(ctx), &question, time.Now().Add(leastPatience/2))
+	afterOutcome := func() (*action.Ruling, error) {
+		question := c.Question
+		question.Unchecked, question.Claim = true, rand.Text()
+		return s.put(ctx, c, question, time.Now().Add(leastPatience))
 	}
-	if _, running := s.running.Load(c.key); c.attempted || running {
-		if ruling, err := sent(); c.attempted || err == nil && ruling.State != action.AwaitingApproval {
-			return ruling, err
+	if c.Check != nil {
+		if _, running := s.running.Load(c.key); c.attempted || running {
+			if ruling, err := afterOutcome(); c.attempted || err == nil && !ruling.State.Waits() {
+				return ruling, err
+			}
 		}
-	}
-	if c.EffectType == action.ToolCall {
-		if fault := s.findTool(ctx, c); fault != nil {
+		if fault := c.Check(ctx); fault != nil {
 			if _, gatewayDown := errors.AsType[gateError](fault); !gatewayDown {
-				if ruling, err := sent(); err == nil && ruling.State != action.AwaitingApproval {
+				if ruling, err := afterOutcome(); err == nil && !ruling.State.Waits() {
 					return ruling, nil
 				}
 			}
 			return nil, fault
 		}
 	}
-	c.Server = s.server(ctx)
-	c.Server.Product = clip.Text(cmp.Or(c.host.product, c.product), 128)
-	if c.Claim = s.claim(c.key); ctx.Err() != nil {
-		return nil, ctx.Err()
+	if header := c.x.header; header != nil && c.Definition != nil {
+		if mismatch := protocol.MirrorArguments(c.Definition, c.Args).Check(header, protocol.IsStateless(c.host.Revision), c.x.ID); mismatch != nil {
+			return nil, mismatch
+		}
 	}
-	ruling, err := s.put(ctx, c, limit)
+	if ctx.Err() != nil || c.Unasked {
+		return &action.Ruling{Proceed: true}, ctx.Err()
+	}
+	c.Question.Claim = s.claim(c.key)
+	ruling, err := s.put(ctx, c, c.Question, limit)
 	if err != nil {
-		s.keepClaim(c.key, c.Claim)
+		s.keepClaim(c.key, c.Question.Claim)
 	}
 	return ruling, err
 }
 
-func (s *session) put(ctx context.Context, c *call, limit time.Time) (*action.Ruling, error) {
-	s.awaitDelivery(ctx, c.key)
+// mostReads is one for the call's own recipe, and a few for earlier writes.
+const mostReads = 4
+
+// put asks one question, and makes the reads that the gateway needs to answer it.
+func (s *session) put(ctx context.Context, c *call, q action.CallRequest, limit time.Time) (*action.Ruling, error) {
 	// The answer may hold a claim, so it is awaited even if the host goes.
 	answer, cancel := context.WithDeadline(context.WithoutCancel(ctx), limit)
 	defer cancel()
-	ruling, err := c.gate.Call(answer, c.CallRequest)
-	if err == nil && ruling.Read != nil {
-		informed := c.CallRequest
-		informed.Reading = s.reading(ctx, c, ruling.Read)
+	if q.RunID = c.turn.current().RunID; q.RunID == "" && !q.Reads {
+		q.Twin, q.Previous = s.takeTurn(answer, c)
+	}
+	q.Wait = action.Duration(max(time.Until(c.deadline), 0).Milliseconds())
+	ruling, err := c.gate.Call(answer, q)
+	for reads := 0; err == nil && ruling.Read != nil; reads++ {
+		if c.runner == nil || reads == mostReads {
+			return nil, gateError{errors.New("it asks for reads that cannot be made")}
+		}
+		if report := c.read(ctx, ruling.Read, q.Claim); report.RunID == "" {
+			q.Reading = report
+		} else {
+			q.Finding = report
+		}
 		if ctx.Err() != nil {
 			return nil, ctx.Err()
 		}
-		ruling, err = c.gate.Call(answer, informed)
+		ruling, err = c.gate.Call(answer, q)
 	}
-	if refusal, refused := errors.AsType[*action.Error](err); refused && refusal.Code == action.CodeToolWithheld && c.Definition != "" {
+	if refusal, refused := errors.AsType[*action.Error](err); refused && refusal.Code == action.CodeToolWithheld {
 		s.tools.clear()
 	}
 	if err != nil {
 		return nil, gateError{err}
 	}
+	c.turn.goTo(ruling.RunID)
+	c.attempted = c.attempted || ruling.SentAt != 0 && ruling.State != action.Admitted
+	c.repeat = ruling.Repeat || c.repeat && ruling.SentAt == 0
 	return ruling, nil
 }
 
 // readingTimeout leaves most of a host's patience to the write.
 const readingTimeout = leastPatience / 2
 
-// reading makes the read that a recipe needs before a write, and reports it within the room that the arguments leave.
-func (s *session) reading(ctx context.Context, c *call, read *action.Errand) *action.Report {
-	ctx, cancel := context.WithTimeout(ctx, readingTimeout)
+// read makes a read that the gateway has asked for, and reports it within the room that the arguments leave.
+func (c *call) read(ctx context.Context, errand *action.Errand, claim string) *action.Report {
+	ctx, cancel := context.WithTimeout(ctx, min(readingTimeout, errand.Lease.Std()))
 	defer cancel()
-	report := s.runErrand(ctx, c.gate, c.host, read)
+	report := c.runner.RunErrand(ctx, c.Request, errand)
 	// In the request it lies a level deeper than in a report.
 	if _, fits := action.Storable(rawjson.Array(c.Args, rawjson.Array(report.Result))); report.Result != nil && !fits {
 		report = action.Report{Outcome: action.ReportUnknown, Message: "its result is too large"}
 	}
-	report.Claim = c.Claim
+	report.Claim, report.RunID, report.Position = claim, errand.RunID, errand.Position
 	return &report
-}
-
-// findTool enforces the pins when a tool is called, whatever list the host has kept.
-func (s *session) findTool(ctx context.Context, c *call) error {
-	now := time.Now()
-	l, err := s.list(ctx, c.gate, c.host, now.Add(-readListAge), nil)
-	if err == nil && l.unchecked == nil && (!l.tools[c.Tool].ReadOnly || l.tools[c.Tool].Withheld) {
-		if !s.HideRoots {
-			s.roots.learn(c.host, c.related)
-		}
-		l, err = s.list(ctx, c.gate, c.host, now, nil)
-	}
-	if err != nil {
-		return err
-	}
-	t, listed := l.tools[c.Tool]
-	switch {
-	case l.unchecked != nil:
-		return gateError{l.unchecked}
-	case !listed:
-		return jsonrpc.Errorf(c.ID, jsonrpc.CodeInvalidParams, "unknown tool %.128q", c.Tool)
-	case t.Withheld:
-		return action.Withheld(c.Tool)
-	}
-	c.definition, c.Definition, c.product = t.definition, t.Digest, l.product
-	if c.header != nil {
-		if mismatch := protocol.MirrorArguments(t.definition, c.Args).Check(c.header, protocol.IsStateless(c.host.Revision), c.ID); mismatch != nil {
-			return mismatch
-		}
-	}
-	return nil
 }
 
 // A gateError is the gateway's refusal, or the failure to reach it.

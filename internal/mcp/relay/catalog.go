@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -48,16 +47,16 @@ type shelf struct {
 type listing struct {
 	began      time.Time
 	items      []jsontext.Value
-	lastCursor string
+	lastCursor *string
 	product    string
 	tools      map[string]tool
 	withheld   int
-	// unchecked is why the gateway has not given the tools' standings.
+	// unchecked is why the gateway has not given the tools' verdicts.
 	unchecked error
 }
 
 type tool struct {
-	action.Standing
+	action.Verdict
 	definition jsontext.Value
 }
 
@@ -124,58 +123,24 @@ func (l *listing) isComplete() bool { return l.unchecked == nil && l.withheld ==
 // review has the gateway compare a listing with its pins.
 func (s *session) review(ctx context.Context, gate Gate, h *host, l *listing) {
 	valid := s.conn.Tools(l.items)
-	shown := action.Listing{Server: s.Server, Profile: h.profile()}
+	shown := action.Listing{Server: s.target.Server, Profile: h.profile()}
 	for _, t := range valid {
 		shown.Tools = append(shown.Tools, t.Definition)
 	}
-	standings, err := gate.Pin(ctx, shown)
-	if err == nil && len(standings) != len(valid) {
+	verdicts, err := gate.Pin(ctx, shown)
+	if err == nil && len(verdicts) != len(valid) {
 		err = errors.New("the gateway's answer does not fit the list")
 	}
 	l.tools, l.unchecked = make(map[string]tool, len(valid)), err
 	for n, t := range valid {
 		entry := tool{definition: t.Definition}
 		if err == nil {
-			entry.Standing = standings[n]
+			entry.Verdict = verdicts[n]
 		}
 		if l.tools[t.Name] = entry; entry.Withheld {
 			l.withheld++
 		}
 	}
-}
-
-// listTools passes a page on, less the tools that are withheld.
-func (s *session) listTools(ctx context.Context, x *exchange) {
-	reply, err := s.conn.Call(ctx, x.request())
-	if err != nil || reply.Fields.Get("result") == nil {
-		x.forward(ctx, reply, err)
-		return
-	}
-	h, page, cursor := s.hostOf(x), reply.Fields.Object("result"), x.Params.Text("cursor")
-	var first rawjson.Object
-	if cursor == "" {
-		first = append(rawjson.Object{}, page...)
-	}
-	l, err := s.list(ctx, x.gate, h, time.Now().Add(-readListAge), first)
-	if err != nil {
-		x.forward(ctx, nil, err)
-		return
-	}
-	// The page is written anew from what was checked, so that no second list can hide in it.
-	shown := slices.DeleteFunc(slices.Clone(page), func(m rawjson.Member) bool { return m.Name != "tools" && strings.EqualFold(m.Name, "tools") })
-	shown = shown.With("tools", rawjson.Array(l.filter(page.Items("tools"))...))
-	if cursor == l.lastCursor && page.Text("nextCursor") != "" {
-		shown = shown.With("nextCursor", nil) // it would lead round in a circle
-	}
-	if !l.isComplete() {
-		s.Options.Log.Warn("some tools are withheld; `writ servers` shows any that wait for a person", "withheld", l.withheld, "error", l.unchecked)
-		if shown.Get("ttlMs") != nil {
-			shown = shown.With("ttlMs", jsontext.Value("0"))
-		}
-		s.recheck(x.gate, h, l)
-	}
-	reply.Message = reply.With("result", shown.JSON())
-	x.forward(ctx, reply, nil)
 }
 
 // filter returns the definitions that a host may see.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -67,4 +68,20 @@ func (h *host) profile() string {
 	}
 	slices.Sort(names)
 	return action.Sum(names...)
+}
+
+// patientHosts are known to wait for minutes. Of the others, some give a call up after five seconds, without a word.
+var patientHosts = []string{"claude-code", "codex-mcp-client", "gemini-cli-mcp-client"}
+
+// mayHaveGivenUp reports whether the host may no longer have been listening for an answer that took so long.
+func (h *host) mayHaveGivenUp(took time.Duration) bool {
+	return took > 4*time.Second && !slices.Contains(patientHosts, h.name)
+}
+
+// complete returns a result as the host's revision has it.
+func (h *host) complete(result rawjson.Object) rawjson.Object {
+	if protocol.IsStateless(h.Revision) {
+		return result.With("resultType", rawjson.Quote("complete"))
+	}
+	return result
 }

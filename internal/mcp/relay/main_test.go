@@ -42,6 +42,8 @@ type rig struct {
 	hosted, child bool
 	// wait is how long a write may keep the next host waiting.
 	wait time.Duration
+	// account is that of the next wrapped server.
+	account string
 	// down makes the gateway unreachable for a wrapped relay.
 	down sync.RWMutex
 }
@@ -107,8 +109,10 @@ func (r *rig) dial() *mcptest.Host {
 	if r.child {
 		endpoint = upstream.Endpoint{Command: spawn.Command{Path: r.server.Command[0], Args: r.server.Command[1:]}}
 	}
+	target := endpoint.Target(serverName)
+	target.Account = r.account
 	log := slog.New(slog.NewTextHandler(&r.Log, nil)).With("server", serverName)
-	wrap := &relay.Relay{Server: endpoint.Server(serverName), Endpoint: endpoint, Options: upstream.Options{Guard: spawn.FromEnvironment(), Log: log}}
+	wrap := relay.ForServer(target, endpoint, upstream.Options{Guard: spawn.FromEnvironment(), Log: log}, false)
 	in, toRelay := io.Pipe()
 	fromRelay, out := io.Pipe()
 	ended, wait := make(chan struct{}), r.wait

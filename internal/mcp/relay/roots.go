@@ -10,12 +10,10 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"writ.example/writ/internal/action"
 	"writ.example/writ/internal/mcp/jsonrpc"
 	"writ.example/writ/internal/mcp/protocol"
 	"writ.example/writ/internal/mcp/upstream"
 	"writ.example/writ/internal/x/await"
-	"writ.example/writ/internal/x/clip"
 	"writ.example/writ/internal/x/rawjson"
 )
 
@@ -65,7 +63,7 @@ func (r *roots) learn(h *host, toHost func(*jsonrpc.Message)) {
 }
 
 // answered reports whether m answers Writ's own request.
-func (r *roots) answered(m *jsonrpc.Message) (ours bool) {
+func (r *roots) answered(m *jsonrpc.Message, server upstream.Endpoint) (ours bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	// Any answer that lists roots counts, so that none reaches the server unseen.
@@ -74,6 +72,9 @@ func (r *roots) answered(m *jsonrpc.Message) (ours bool) {
 		for _, item := range result.Items("roots") {
 			root, _ := rawjson.ParseObject(item) // what is no root has no uri
 			r.uris = append(r.uris, root.Text("uri"))
+		}
+		if server.WorksIn(r.uris) {
+			r.uris = nil // so a host that sends them is like one that does not
 		}
 		if r.changed != nil {
 			r.changed()
@@ -86,27 +87,22 @@ func (r *roots) answered(m *jsonrpc.Message) (ours bool) {
 	return r.own != nil && bytes.Equal(r.own, m.ID)
 }
 
-// server returns the server with its roots. If the host is about to give them, it waits a moment.
-func (s *session) server(ctx context.Context) action.Server {
-	r := &s.roots
+// current returns the roots. If the host is about to give them, it waits a moment.
+func (r *roots) current(ctx context.Context) []string {
 	r.mu.Lock()
+	defer r.mu.Unlock()
 	if answer := r.answer; r.question != nil {
 		r.mu.Unlock()
 		brief, cancel := context.WithTimeout(ctx, 2*time.Second)
 		answered := await.Done(brief, answer)
 		cancel()
-		if r.mu.Lock(); !answered && ctx.Err() == nil && r.question != nil {
+		r.mu.Lock()
+		if !answered && ctx.Err() == nil && r.question != nil {
 			r.question = nil // a host that does not answer holds up one call, and not all
 			close(r.answer)
 		}
 	}
-	defer r.mu.Unlock()
-	server := s.Server
-	if len(r.uris) > 0 {
-		server.Roots = action.Sum(r.uris...)
-		server.Where += ", with roots " + clip.Text(strings.Join(r.uris, " "), 900)
-	}
-	return server
+	return r.uris
 }
 
 // withoutRoots empties the lists of roots among a request's answers to the server.

@@ -21,62 +21,62 @@ type attempt struct {
 	report action.Report // empty if the reply is a task handle
 }
 
-// run makes a claimed write, and reports whether the host has been answered. The write
-// runs on if the host does not wait: a cancelled call gets no response, so its outcome would be lost.
-func (s *session) run(ctx context.Context, c *call, ruling *action.Ruling) (answered bool) {
-	c.attempted = true
-	request := c.request()
-	if request.Repeatable = false; ruling.Args != nil && c.EffectType == action.ToolCall {
-		request.Message = request.WithParam("arguments", ruling.Args)
-	}
+// run makes a claimed write, and reports whether the call is over. The write runs on
+// if the host does not wait: a cancelled call gets no response, so its outcome would be lost.
+func (s *session) run(ctx context.Context, c *call, ruling *action.Ruling) (over bool) {
+	c.attempted, c.waited, c.repeat = true, true, false
 	ended := make(chan attempt, 1)
-	held := claimed{gate: c.gate, runID: c.RunID, claim: c.Claim, lease: ruling.Lease}
-	key, voice, origin := c.key, c.host.Voice, c.origin()
+	held := claimed{gate: c.gate, runID: ruling.RunID, claim: c.Question.Claim, lease: ruling.Lease}
 	gone := ctx.Err()
-	s.running.Store(key, held.claim)
+	s.running.Store(c.key, held.claim)
 	s.work.Go(func() {
-		defer s.running.CompareAndDelete(key, held.claim)
 		var a attempt
 		var handed *task
 		s.perform(held, func(ctx context.Context) action.Report {
 			if gone != nil {
 				return action.Report{Outcome: action.ReportNotSent, Message: "the host gave the call up first"}
 			}
-			a.reply, a.err = s.conn.Call(ctx, request)
+			a.reply, a.err = c.Run(ctx, ruling)
 			id := upstream.TaskID(a.reply)
 			if id == "" {
 				a.report = upstream.Report(a.reply, a.err)
 				return a.report
 			}
-			handed = &task{origin: origin, key: key, runID: held.runID, reported: make(chan struct{})}
-			s.remember(id, handed)
+			handed = &task{origin: c.origin(), turn: c.turn, reported: make(chan struct{})}
+			s.remember(c.x, id, handed)
 			ended <- a
-			return s.conn.AwaitTask(ctx, voice, id)
+			return s.conn.AwaitTask(ctx, c.host.Voice, id)
 		}, func() {
+			s.running.CompareAndDelete(c.key, held.claim)
 			if handed != nil {
 				close(handed.reported)
-			} else if s.running.CompareAndDelete(key, held.claim); gone == nil {
+			} else if gone == nil {
 				ended <- a
 			}
 		})
 	})
-
-	timer := time.NewTimer(max(time.Until(c.deadline), time.Second))
-	defer timer.Stop()
+	deadline := laterOf(c.deadline, time.Now().Add(time.Second))
+	waiting, stop := context.WithDeadline(ctx, deadline)
+	defer stop()
+	// Most writes are over before another session could ask whether this call is still open.
+	defer time.AfterFunc(100*time.Millisecond, func() {
+		for ok := true; ok && s.attended.Err() == nil; ok = await.Sleep(waiting, 100*time.Millisecond) {
+			s.attend(waiting, c.gate, c.turn.current(), deadline)
+		}
+	}).Stop()
 	select {
-	case <-ctx.Done():
-	case <-timer.C:
-		c.say(ctx, c.pending(&action.Ruling{State: action.Running}))
+	case <-waiting.Done():
+		s.answer(ctx, c, c.pending(&action.Ruling{RunID: ruling.RunID, State: action.Running, Repeatable: ruling.Repeatable}))
 	case a := <-ended:
 		switch a.report.Outcome {
 		case action.ReportUnknown:
 			return false
 		case "", action.ReportInputRequired:
-			c.forward(ctx, a.reply, nil)
+			s.answer(ctx, c, answer{response: c.x.responseOf(a.reply, nil), tells: action.ToldToReturn})
 		case action.ReportNotSent:
-			s.deliver(ctx, c.exchange, c.key, c.RunID, c.own("NOT_SENT: the server could not be reached, and nothing was written: "+a.report.Message))
+			s.answer(ctx, c, c.final("NOT_SENT: the server could not be reached, and nothing was written: "+a.report.Message))
 		default:
-			s.deliver(ctx, c.exchange, c.key, c.RunID, c.responseOf(a.reply, a.err))
+			s.answer(ctx, c, answer{response: c.x.responseOf(a.reply, a.err), tells: action.ToldOutcome})
 		}
 	}
 	return true
@@ -92,7 +92,7 @@ type claimed struct {
 // perform does claimed work while it renews the lease, and reports. tried is
 // called after the first try to report; if the gateway is away, more follow.
 func (s *session) perform(c claimed, work func(context.Context) action.Report, tried func()) (next *action.Errand, nextClaim string) {
-	ctx, stop := context.WithTimeout(s.life, longestRun)
+	ctx, stop := context.WithTimeout(s.sending, longestRun)
 	go func() {
 		for c.lease > 0 && await.Sleep(ctx, c.lease.Std()/3) {
 			_, _ = c.gate.Report(ctx, c.runID, action.Report{Claim: c.claim, Outcome: action.ReportRunning}) // a late report mends a lapse
@@ -107,7 +107,7 @@ func (s *session) perform(c claimed, work func(context.Context) action.Report, t
 		next, err = c.gate.Report(s.life, c.runID, report)
 		refusal, refused := errors.AsType[*action.Error](err)
 		if err != nil && (!refused || refusal.Code != action.CodeNotClaimed) {
-			s.Options.Log.Warn("cannot report an outcome", "runId", c.runID, "error", err)
+			s.options.Log.Warn("cannot report an outcome", "runId", c.runID, "error", err)
 		}
 		return err == nil || refused && !refusal.Code.IsTransient()
 	}

@@ -2,9 +2,11 @@ package relay
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"net/http"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -23,16 +25,29 @@ type exchange struct {
 	header http.Header
 	// wait bounds how long a write keeps the host waiting.
 	wait time.Duration
-	// related takes the server's messages about the request, also after it has been answered.
+	// arrived is when it came, and order its place among the session's events.
+	arrived time.Time
+	order   int64
+	// related takes the server's messages about the request. Once it has been answered, progress is not among them.
 	related func(*jsonrpc.Message)
 	// respond returns once the response is written out.
 	respond func(response) error
 
 	// cancel ends the context under which the request is served.
 	cancel context.CancelCauseFunc
-	// delivery is held while an outcome is delivered, and guards undeliver, which is set once it has been.
-	delivery  sync.Mutex
-	undeliver func()
+	// writing keeps progress from following the response. over says that no more may be sent.
+	writing sync.Mutex
+	over    bool
+	// hasTask says that the response is a task, whose progress goes on.
+	hasTask atomic.Bool
+}
+
+// send writes the response out.
+func (x *exchange) send(r response) error {
+	x.writing.Lock()
+	defer x.writing.Unlock()
+	x.over = true
+	return x.respond(r)
 }
 
 // A response has a status and header only if an HTTP server gave them, or Writ has a reason of its own.
@@ -47,7 +62,10 @@ type session struct {
 	*Relay
 	// owner is the caller, if the relay has several.
 	owner string
-	conn  *upstream.Conn
+	// name is what the gateway knows the session by. It is no secret.
+	name    string
+	sources []Source
+	conn    *upstream.Conn
 	// toHost takes the server's messages that belong to no request.
 	toHost func(*jsonrpc.Message)
 	host   atomic.Pointer[host]
@@ -60,21 +78,33 @@ type session struct {
 	// life ends when even writes are given up.
 	life context.Context
 	end  context.CancelFunc
+	// sending ends just before, so that writes which are cut short can still say so.
+	sending  context.Context
+	cutShort context.CancelFunc
+	// events orders the arrivals of requests and their answers.
+	events atomic.Int64
 	// work counts the requests being served, and the writes that outlive them.
 	work sync.WaitGroup
 
 	mu sync.Mutex
 	// open holds the requests that a cancellation can name, by id.
 	open map[string][]*exchange
+	// newest holds the last of each kind of identical call, and answered the requests for writes that have had their response, by id.
+	newest   recent[callKey, *turn]
+	answered recent[string, answered]
 }
 
-func (r *Relay) newSession(owner string, toHost func(*jsonrpc.Message), exited func(error)) *session {
-	s := &session{Relay: r, owner: owner, toHost: toHost, open: map[string][]*exchange{}}
+func (r *Relay) newSession(owner, name string, toHost func(*jsonrpc.Message), exited func(error)) *session {
+	s := &session{Relay: r, owner: owner, name: name, sources: r.sources, toHost: toHost, open: map[string][]*exchange{}}
 	s.life, s.end = context.WithCancel(context.Background())
 	s.attended, s.hangUp = context.WithCancel(s.life)
-	options := r.Options
+	s.sending, s.cutShort = context.WithCancel(s.life)
+	if r.target.ID != "" {
+		s.sources = []Source{serverSource{s}}
+	}
+	options := r.options
 	options.Unsolicited, options.Exited = s.fromServer(toHost), exited
-	s.conn = upstream.Dial(r.Endpoint, options)
+	s.conn = upstream.Dial(r.endpoint, options)
 	return s
 }
 
@@ -84,7 +114,7 @@ func (s *session) fromServer(pass func(*jsonrpc.Message)) func(*jsonrpc.Message)
 		switch {
 		case m.Method == "notifications/tools/list_changed":
 			s.tools.expire()
-		case m.Method == "roots/list" && s.HideRoots:
+		case m.Method == "roots/list" && s.hideRoots:
 			s.conn.Answer(jsonrpc.Errorf(m.ID, jsonrpc.CodeMethodNotFound, "the gateway gives this server no roots").Response())
 			return
 		case m.Method == "roots/list":
@@ -94,35 +124,36 @@ func (s *session) fromServer(pass func(*jsonrpc.Message)) func(*jsonrpc.Message)
 	}
 }
 
-// A cancellation that crosses a result on its way still counts for this long.
-const justAfter = 2 * time.Second
-
 // begin makes a request known to cancellations, and returns the function that serves it.
 func (s *session) begin(ctx context.Context, x *exchange) (serve func()) {
 	ctx, x.cancel = context.WithCancelCause(ctx)
-	x.related = s.fromServer(x.related)
+	x.arrived, x.order = time.Now(), s.events.Add(1)
+	toHost := s.fromServer(x.related)
+	x.related = func(m *jsonrpc.Message) {
+		if m.Method == protocol.Progress {
+			x.writing.Lock()
+			defer x.writing.Unlock()
+			if !x.hasTask.Load() && (x.over || ctx.Err() != nil) {
+				return
+			}
+		}
+		toHost(m)
+	}
 	id := string(x.ID)
 	s.work.Add(1)
 	s.mu.Lock()
 	s.open[id] = append(s.open[id], x)
+	s.answered.remove(id)
 	s.mu.Unlock()
-	forget := func() {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		if s.open[id] = slices.DeleteFunc(s.open[id], func(other *exchange) bool { return other == x }); len(s.open[id]) == 0 {
-			delete(s.open, id)
-		}
-	}
 	return func() {
 		defer s.work.Done()
 		s.serve(ctx, x)
 		x.cancel(nil)
-		x.delivery.Lock()
-		defer x.delivery.Unlock()
-		if x.undeliver == nil {
-			forget()
-		} else {
-			time.AfterFunc(justAfter, forget)
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.open[id] = slices.DeleteFunc(s.open[id], func(other *exchange) bool { return other == x })
+		if len(s.open[id]) == 0 {
+			delete(s.open, id)
 		}
 	}
 }
@@ -139,7 +170,7 @@ func (s *session) serve(ctx context.Context, x *exchange) {
 		x.refuse(jsonrpc.CodeInvalidParams, "%v", err)
 		return
 	}
-	if s.HideRoots {
+	if s.hideRoots {
 		x.Message = withoutRoots(x.Message)
 	}
 	switch {
@@ -170,7 +201,7 @@ func (s *session) pass(ctx context.Context, x *exchange) {
 	x.forward(ctx, reply, err)
 }
 
-var notifications = []string{"notifications/initialized", "notifications/progress", "notifications/roots/list_changed", "notifications/tasks/status"}
+var notifications = []string{"notifications/initialized", protocol.Progress, "notifications/roots/list_changed", "notifications/tasks/status"}
 
 // accept takes a notification or a response from the host. It returns why one is not passed on.
 func (s *session) accept(ctx context.Context, m *jsonrpc.Message, revision string) error {
@@ -181,10 +212,10 @@ func (s *session) accept(ctx context.Context, m *jsonrpc.Message, revision strin
 			s.cancelled(m)
 		}
 		return nil
-	case m.Method == "" && s.HideRoots && mentionsRoots(m.Fields.Get("result")):
+	case m.Method == "" && s.hideRoots && mentionsRoots(m.Fields.Get("result")):
 		return jsonrpc.Errorf(nil, jsonrpc.CodeInvalidRequest, "this server takes no roots")
 	case m.Method == "":
-		if ours := s.roots.answered(m); ours {
+		if ours := s.roots.answered(m, s.endpoint); ours {
 			return nil
 		}
 	case !slices.Contains(notifications, m.Method):
@@ -195,18 +226,18 @@ func (s *session) accept(ctx context.Context, m *jsonrpc.Message, revision strin
 	return s.conn.Send(ctx, m, revision)
 }
 
-// cancelled stops a read. A write runs on, but its outcome is kept for the call's repeat.
+// cancelled stops a read. A write runs on, and its outcome is kept for the call's repeat, however long ago that was written out.
 func (s *session) cancelled(notice *jsonrpc.Message) {
+	id := string(notice.Params.Get("requestId"))
 	s.mu.Lock()
-	named := slices.Clone(s.open[string(notice.Params.Get("requestId"))])
-	s.mu.Unlock()
-	for _, x := range named {
+	for _, x := range s.open[id] {
 		x.cancel(&upstream.Cancellation{Notice: notice})
-		x.delivery.Lock()
-		if x.undeliver != nil {
-			x.undeliver()
-		}
-		x.delivery.Unlock()
+	}
+	late := s.answered.get(id)
+	s.answered.remove(id)
+	s.mu.Unlock()
+	if late.turn != nil {
+		s.takeBack(late.gate, late.turn)
 	}
 }
 
@@ -223,6 +254,7 @@ func (s *session) close(ctx context.Context) {
 	s.hangUp()
 	finished := await.Group(ctx, &s.work)
 	s.conn.Close()
+	s.cutShort()
 	if !finished {
 		brief, cancel := context.WithTimeout(context.Background(), lastReports)
 		defer cancel()
@@ -230,3 +262,5 @@ func (s *session) close(ctx context.Context) {
 	}
 	s.end()
 }
+
+func sessionName() string { return strings.ToLower(rand.Text()[:16]) }

@@ -78,12 +78,13 @@ func (f *HTTPFront) enter(w http.ResponseWriter, owner, id string, requestID jso
 }
 
 func (f *HTTPFront) create(owner, id string) *httpSession {
+	name := "stateless" // such hosts count as one session, on every node
 	if id == newSession {
-		id = rand.Text()
+		id, name = rand.Text(), sessionName()
 	}
 	s := &httpSession{id: id, streams: &streams{shared: id == ""}}
-	s.session = f.relay.newSession(owner, func(m *jsonrpc.Message) { s.streams.send(m, nil) }, func(why error) {
-		f.relay.Options.Log.Warn("the server has exited; the next request starts it again", "error", why)
+	s.session = f.relay.newSession(owner, name, func(m *jsonrpc.Message) { s.streams.send(m, nil) }, func(why error) {
+		f.relay.options.Log.Warn("the server has exited; the next request starts it again", "error", why)
 	})
 	s.idle = time.AfterFunc(idleTimeout, func() { f.retireIfIdle(s) })
 	if f.sessions[owner] == nil {
@@ -95,7 +96,7 @@ func (f *HTTPFront) create(owner, id string) *httpSession {
 
 func (f *HTTPFront) makeRoom(owner string) bool {
 	limit := maxChildSessions
-	if f.relay.Endpoint.Command.Path == "" {
+	if f.relay.endpoint.Command.Path == "" {
 		limit = maxOtherSessions
 	}
 	if len(f.sessions[owner]) < limit {

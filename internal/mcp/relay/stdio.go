@@ -40,7 +40,7 @@ func (r *Relay) ServeStdio(interrupted, abort context.Context, gate Gate, wait t
 	requests, endRequests := context.WithCancel(abort)
 	defer endRequests()
 	f := &stdioFront{gate: gate, wait: wait, out: jsonrpc.NewWriter(out), requests: requests}
-	f.session = r.newSession("", f.write, func(why error) {
+	f.session = r.newSession("", sessionName(), f.write, func(why error) {
 		if f.greeted.Load() {
 			leave(why)
 		}
@@ -104,7 +104,7 @@ func (f *stdioFront) read(lines *jsonrpc.Reader, ordered chan<- *jsonrpc.Message
 func (f *stdioFront) take(ctx context.Context, m *jsonrpc.Message) {
 	if !m.IsRequest() {
 		if err := f.accept(ctx, m, ""); err != nil {
-			f.Options.Log.Warn("a message was not passed on", "method", m.Method, "error", err)
+			f.options.Log.Warn("a message was not passed on", "method", m.Method, "error", err)
 		} else if h := f.host.Load(); h != nil && m.Method == "notifications/initialized" {
 			f.startErrands(h)
 		}
@@ -127,5 +127,11 @@ func (f *stdioFront) take(ctx context.Context, m *jsonrpc.Message) {
 }
 
 func (f *stdioFront) startErrands(h *host) {
-	f.errands.Do(func() { f.work.Go(func() { f.runErrands(f.gate, h) }) })
+	f.errands.Do(func() {
+		for _, source := range f.sources {
+			if runner, ok := source.(Runner); ok {
+				f.work.Go(func() { f.runErrands(runner, &Request{gate: f.gate, host: h}) })
+			}
+		}
+	})
 }

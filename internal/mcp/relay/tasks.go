@@ -25,21 +25,21 @@ type task struct {
 	// origin is empty for a task that began before this relay did.
 	origin origin
 	// The rest is set for a write. reported is closed once the gateway has its outcome.
-	key      callKey
-	runID    string
+	turn     *turn
 	reported chan struct{}
 }
 
 // An origin is what kill switches match of a call, beside its tenant and server.
 type origin struct{ host, effectType, tool string }
 
-func (c *call) origin() origin { return origin{c.Host, c.EffectType, c.Tool} }
+func (c *call) origin() origin { return origin{c.Question.Host, c.EffectType, c.Tool} }
 
 // A taskName is a task as one owner knows it. A server sees all of the gateway's
 // callers as one, so it is the relay that keeps them from each other's tasks.
 type taskName struct{ owner, id string }
 
-func (s *session) remember(id string, t *task) {
+func (s *session) remember(x *exchange, id string, t *task) {
+	x.hasTask.Store(true)
 	name := taskName{s.owner, id}
 	s.tasks.Store(name, t)
 	relay := s.Relay // the timer must not keep the session alive
@@ -77,21 +77,22 @@ func (s *session) askTask(ctx context.Context, x *exchange) {
 		x.refuse(jsonrpc.CodeInvalidParams, "this caller has no such task")
 		return
 	}
-	if x.Method == "tasks/update" {
+	if x.Method == "tasks/update" && s.target.ID != "" {
 		if err := s.mayUpdate(ctx, x, t); err != nil {
-			(&call{exchange: x}).fail(ctx, gateError{err})
+			(&call{Request: &Request{x: x}}).fail(ctx, gateError{err})
 			return
 		}
 	}
 	reply, err := s.conn.Call(ctx, x.request())
-	if err != nil || t.runID == "" || !hasOutcome(x, s.hostOf(x), reply) {
+	if err != nil || t.turn == nil || !hasOutcome(x, s.hostOf(x), reply) {
 		x.forward(ctx, reply, err)
 		return
 	}
 	brief, cancel := context.WithTimeout(ctx, 5*time.Second)
 	defer cancel()
 	await.Done(brief, t.reported)
-	s.deliver(ctx, x, t.key, t.runID, x.responseOf(reply, nil))
+	fetch := &call{Request: &Request{gate: x.gate, host: s.hostOf(x), x: x}, turn: t.turn, waited: true}
+	s.answer(ctx, fetch, answer{response: x.responseOf(reply, nil), tells: action.ToldOutcome})
 }
 
 // mayUpdate asks the gateway before a task gets input, with which it may go on to write.
@@ -100,7 +101,7 @@ func (s *session) mayUpdate(ctx context.Context, x *exchange, t *task) error {
 	defer cancel()
 	from := cmp.Or(t.origin, origin{s.hostOf(x).label(), action.ToolCall, x.Method})
 	_, err := x.gate.Call(ctx, action.CallRequest{
-		Server: s.server(ctx), Host: from.host, EffectType: from.effectType, Tool: from.tool,
+		Target: s.target, Session: s.name, ID: "update", Host: from.host, EffectType: from.effectType, Tool: from.tool,
 		Args: jsontext.Value("{}"), Claim: rand.Text(), UpdatesTask: true,
 	})
 	return err

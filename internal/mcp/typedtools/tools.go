@@ -2,9 +2,11 @@ package typedtools
 
 import (
 	"cmp"
+	stdjson "encoding/json"
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -25,6 +27,7 @@ const destinationArg = "destination"
 type tool struct {
 	name       string
 	operations []action.Operation
+	definition func() jsontext.Value
 }
 
 var (
@@ -63,6 +66,7 @@ func toolsOf(operations []action.Operation) []*tool {
 		byKind[kind].operations = append(byKind[kind].operations, op)
 	}
 	for _, t := range tools {
+		t.definition = sync.OnceValue(t.define)
 		if op := t.operations[0]; uses[t.name] > 1 || len(t.name) > maxName || ownName.MatchString(t.name) {
 			t.name = t.name[:min(len(t.name), maxName-9)] + "_" + action.Sum(op.Destination, op.Tool)[:8]
 		}
@@ -81,7 +85,7 @@ func (t *tool) destinations() (all []string) {
 	return all
 }
 
-func (t *tool) definition() *mcp.Tool {
+func (t *tool) define() jsontext.Value {
 	op := t.operations[0]
 	schema, _ := rawjson.ParseObject(op.ArgsSchema) // a schema that is no object says nothing of its members
 	schema = schema.With("type", rawjson.Quote("object"))
@@ -94,18 +98,18 @@ func (t *tool) definition() *mcp.Tool {
 		schema = schema.With("properties", append(rawjson.Object{{Name: destinationArg, Value: encoded}}, schema.Object("properties")...).JSON())
 		schema = schema.With("required", rawjson.Array(append([]jsontext.Value{rawjson.Quote(destinationArg)}, schema.Items("required")...)...))
 	}
-	return &mcp.Tool{
-		Name: t.name, InputSchema: schema.JSON(),
+	definition, _ := stdjson.Marshal(&mcp.Tool{ // the schema is valid JSON
+		Name: t.name, InputSchema: stdjson.RawMessage(schema.JSON()),
 		Description: cmp.Or(op.Description, op.Tool+" at "+op.Destination) + "\nIt may wait for a person's approval.",
 		Annotations: &mcp.ToolAnnotations{DestructiveHint: new(true), OpenWorldHint: new(true)},
-	}
+	})
+	return definition
 }
 
 // address turns a call of the tool into one of the operation that it stands for.
-func (t *tool) address(call action.CallRequest) (action.CallRequest, error) {
+func (t *tool) address(arguments jsontext.Value) (action.CallRequest, error) {
 	op := t.operations[0]
-	call.Server, call.Definition, call.Answer, call.RequestState = action.Server{}, "", "", ""
-	call.EffectType, call.Tool, call.Destination = op.EffectType, op.Tool, op.Destination
+	call := action.CallRequest{EffectType: op.EffectType, Tool: op.Tool, Destination: op.Destination, Args: arguments}
 	if !t.takesDestination() {
 		return call, nil
 	}

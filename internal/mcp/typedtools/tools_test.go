@@ -46,19 +46,19 @@ func TestOneToolServesAnOperationAtEveryDestination(t *testing.T) {
 	if len(tools) != 1 {
 		t.Fatalf("got %d tools", len(tools))
 	}
-	schema := string(tools[0].definition().InputSchema.(jsontext.Value))
+	schema := string(tools[0].definition())
 	for _, part := range []string{`"required":["destination","replicas"]`, scale.Destination, elsewhere.Destination, `"replicas":{"type":"integer"}`} {
 		if !strings.Contains(schema, part) {
 			t.Errorf("the schema %s lacks %s", schema, part)
 		}
 	}
 
-	call, err := tools[0].address(action.CallRequest{Args: jsontext.Value(`{"destination":"k8s://prod/pay/deployments/web","replicas":3}`)})
+	call, err := tools[0].address(jsontext.Value(`{"destination":"k8s://prod/pay/deployments/web","replicas":3}`))
 	if err != nil || call.Destination != "k8s://prod/pay/deployments/web" || call.Tool != scale.Tool || string(call.Args) != `{"replicas":3}` {
 		t.Errorf("got %+v, %v", call, err)
 	}
 	for _, args := range []string{`{}`, `[]`, `{"destination":7}`, `{"destination":"k8s://prod/other/deployments/web"}`, `{"destination":"api://orders"}`} {
-		if _, err := tools[0].address(action.CallRequest{Args: jsontext.Value(args)}); err == nil {
+		if _, err := tools[0].address(jsontext.Value(args)); err == nil {
 			t.Errorf("%s was taken", args)
 		}
 	}

@@ -1,145 +1,97 @@
 // Package typedtools offers the connectors' operations as ordinary MCP tools.
-//
-// They are listed by a server in this process, behind the relay, which does the
-// waiting, joining and delivering as for any tool. No call of one reaches that
-// server: the gateway makes the write, and the relay answers with its outcome.
+// The gateway makes each write, and the relay waits for it and answers.
 package typedtools
 
 import (
 	"context"
-	"errors"
-	"io"
+	"fmt"
+	"slices"
 	"sync"
 	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
-	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"writ.example/writ/internal/action"
-	"writ.example/writ/internal/mcp/mcpserver"
 	"writ.example/writ/internal/mcp/protocol"
 	"writ.example/writ/internal/mcp/relay"
-	"writ.example/writ/internal/mcp/upstream"
 	"writ.example/writ/internal/x/rawjson"
 	"writ.example/writ/receipt"
 )
 
-// A Set is the typed tools of one gateway.
-type Set struct {
-	Relay      *relay.Relay
+// listAge is how old a list a call trusts. The gateway checks each call against today's operation in any case.
+const listAge = time.Second
+
+// A Source is the typed tools of one gateway.
+type Source struct {
 	operations func(context.Context) ([]action.Operation, error)
 
-	mu     sync.Mutex
-	listed []*tool
-	// byName keeps a tool that is no longer listed, for a call of it that is waiting.
-	byName map[string]*tool
+	mu       sync.Mutex
+	listed   []*tool
+	listedAt time.Time
 }
 
-// New adds the operations to the tools of a server, and puts a relay in front of it.
-func New(server *mcp.Server, operations func(context.Context) ([]action.Operation, error), options upstream.Options) *Set {
-	endpoint := upstream.Endpoint{InProcess: func(ctx context.Context, in io.Reader, out io.Writer) error {
-		return mcpserver.ServeStdio(ctx, server, in, out)
-	}}
-	s := &Set{operations: operations, Relay: &relay.Relay{Endpoint: endpoint, Options: options, HideRoots: true, GatewaySends: true}}
-	server.AddReceivingMiddleware(s.addToList)
-	return s
+// New returns the source of the operations that a function lists.
+func New(operations func(context.Context) ([]action.Operation, error)) *Source {
+	return &Source{operations: operations}
 }
 
-func (s *Set) addToList(next mcp.MethodHandler) mcp.MethodHandler {
-	return func(ctx context.Context, method string, request mcp.Request) (mcp.Result, error) {
-		result, err := next(ctx, method, request)
-		list, isList := result.(*mcp.ListToolsResult)
-		if err != nil || !isList || list.NextCursor != "" {
-			return result, err
-		}
-		tools, err := s.refresh(ctx)
-		for _, t := range tools {
-			list.Tools = append(list.Tools, t.definition())
-		}
-		return list, err
-	}
-}
-
-// refresh returns the last list if the gateway is away, so that a call can say so.
-func (s *Set) refresh(ctx context.Context) ([]*tool, error) {
-	operations, err := s.operations(ctx)
+// tools returns a list that is no older than maxAge. If the gateway is away it returns the last one, so that a call can say so.
+func (s *Source) tools(ctx context.Context, maxAge time.Duration) ([]*tool, error) {
 	s.mu.Lock()
-	defer s.mu.Unlock()
-	if err != nil && s.byName == nil {
-		return nil, errors.Join(errors.New("the gateway gave no list of operations"), err)
+	listed, listedAt := s.listed, s.listedAt
+	s.mu.Unlock()
+	if time.Since(listedAt) < maxAge {
+		return listed, nil
+	}
+	operations, err := s.operations(ctx)
+	if err != nil && listedAt.IsZero() {
+		return nil, fmt.Errorf("the gateway gave no list of operations: %w", err)
 	}
 	if err == nil {
-		if s.listed = toolsOf(operations); s.byName == nil {
-			s.byName = map[string]*tool{}
-		}
-		for _, t := range s.listed {
-			s.byName[t.name] = t
-		}
+		listed = toolsOf(operations)
 	}
-	return s.listed, nil
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.listed, s.listedAt = listed, time.Now()
+	return listed, nil
 }
 
-// Gate returns the gate to serve the relay with, for the caller whose own gate is given.
-func (s *Set) Gate(caller relay.Gate) relay.Gate { return gate{caller, s} }
-
-type gate struct {
-	relay.Gate
-	set *Set
+// List implements [relay.Source].
+func (s *Source) List(ctx context.Context, _ *relay.Request, page rawjson.Object) (rawjson.Object, error) {
+	tools, err := s.tools(ctx, 0)
+	definitions := make([]jsontext.Value, len(tools))
+	for n, t := range tools {
+		definitions[n] = t.definition()
+	}
+	return relay.AddTools(page, definitions...), err
 }
 
-// Pin trusts the list, which is the gateway's own. That checks each call against its operation, so none needs a fresh list.
-func (gate) Pin(_ context.Context, listing action.Listing) (standings []action.Standing, err error) {
-	standings = make([]action.Standing, len(listing.Tools))
-	for n, definition := range listing.Tools {
-		standings[n].ReadOnly = true
-		if standings[n].Digest, err = receipt.Digest(definition); err != nil {
-			return nil, err
-		}
+// Prepare implements [relay.Source].
+func (s *Source) Prepare(ctx context.Context, r *relay.Request) (*relay.Call, error) {
+	if r.EffectType != action.ToolCall || ownName.MatchString(r.Tool) {
+		return nil, nil
 	}
-	return standings, nil
-}
-
-func (g gate) Call(ctx context.Context, call action.CallRequest) (*action.Ruling, error) {
-	g.set.mu.Lock()
-	t := g.set.byName[call.Tool]
-	g.set.mu.Unlock()
-	switch isTool := call.EffectType == action.ToolCall && !call.UpdatesTask; {
-	case isTool && call.Definition == "" && call.RunID == "":
-		return nil, errors.New("the call has not been checked against its tool")
-	case !isTool || t == nil:
-		return &action.Ruling{Proceed: true}, nil // another set's, which asks the gateway itself
-	}
-	call, err := t.address(call)
-	if err != nil {
+	tools, err := s.tools(ctx, listAge)
+	n := slices.IndexFunc(tools, func(t *tool) bool { return t.name == r.Tool })
+	if n < 0 {
 		return nil, err
 	}
-	ruling, err := g.Gate.Call(ctx, call)
-	if err == nil && ruling.State.Settled() && (ruling.Error == nil || ruling.Result != nil) {
-		ruling.Result, err = resultOf(ruling)
-		ruling.Basis = receipt.BasisReply // however the outcome became known, the relay now has a result to give
-	}
-	return ruling, err
-}
-
-// Poll has no errands: the gateway makes its own lookups and undos.
-func (gate) Poll(ctx context.Context, _ action.Server, _ string, _ time.Duration) (*action.Errand, error) {
-	<-ctx.Done()
-	return nil, nil
+	question, err := tools[n].address(r.Args)
+	return &relay.Call{Question: question, Definition: tools[n].definition(), Word: resultOf}, err
 }
 
 // resultOf words an outcome as a tool's result.
-func resultOf(ruling *action.Ruling) (jsontext.Value, error) {
-	outcome, err := json.Marshal(struct {
+func resultOf(ruling *action.Ruling) rawjson.Object {
+	outcome, _ := json.Marshal(struct { // a ruling has been encoded before
 		RunID  string         `json:"runId"`
 		State  action.State   `json:"state"`
 		Basis  receipt.Basis  `json:"basis,omitzero"`
 		Result jsontext.Value `json:"result,omitzero"`
 		Error  *action.Error  `json:"error,omitzero"`
 	}{ruling.RunID, ruling.State, ruling.Basis, ruling.Result, ruling.Error})
-	result := rawjson.Object{{Name: "content", Value: rawjson.Array(protocol.TextContent(string(outcome)))}}
 	if ruling.Error != nil {
-		return result.With("isError", jsontext.Value("true")).JSON(), err
+		return protocol.ErrorResult(string(outcome))
 	}
-	return result.With("structuredContent", outcome).JSON(), err
+	return protocol.TextResult(string(outcome)).With("structuredContent", outcome)
 }

@@ -15,8 +15,8 @@ import (
 	"writ.example/writ/internal/api/wire"
 	"writ.example/writ/internal/cli/demo/orders"
 	"writ.example/writ/internal/mcp/mcpserver"
+	"writ.example/writ/internal/mcp/relay"
 	"writ.example/writ/internal/mcp/typedtools"
-	"writ.example/writ/internal/mcp/upstream"
 	. "writ.example/writ/internal/writtest"
 	"writ.example/writ/internal/writtest/mcptest"
 	"writ.example/writ/receipt"
@@ -28,14 +28,14 @@ const small, large = `{"customer":"ada","amount":5}`, `{"customer":"ada","amount
 func onStdio(t *testing.T, g *Gateway, wait time.Duration) *mcptest.Host {
 	c, err := client.Connect(g.URL, toolset.ClientOptions{APIKey: g.Agent.Key})
 	Check(t, err)
-	set := typedtools.New(mcpserver.Actions("writ", "test", c), c.Operations, upstream.Options{Log: slog.New(slog.DiscardHandler)})
+	tools := relay.ForSources(mcpserver.InProcess(mcpserver.Actions("writ", "test", c)), slog.New(slog.DiscardHandler), typedtools.New(c.Operations))
 	in, toRelay := io.Pipe()
 	fromRelay, out := io.Pipe()
 	ended := make(chan struct{})
 	go func() {
 		defer close(ended)
 		defer out.Close()
-		_ = set.Relay.ServeStdio(t.Context(), t.Context(), set.Gate(client.Gate{Client: c}), wait, in, out)
+		_ = tools.ServeStdio(t.Context(), t.Context(), client.Gate{Client: c}, wait, in, out)
 	}()
 	t.Cleanup(func() { <-ended })
 	return mcptest.NewStdioHost(t, toRelay, fromRelay).Greet("{}")
@@ -103,7 +103,7 @@ func TestAnApprovedCallRunsOnlyWhileOneIsWaiting(t *testing.T) {
 
 		response := connect(Patience).Call("orders_create", `{"amount":500,"customer":"ada"}`)
 		Equal(t, "the action", Field(response, "result.structuredContent.runId"), a.RunID)
-		Contains(t, response, "repeats an identical earlier one")
+		Lacks(t, response, "not run again") // it is this call that has run it
 		g.WantOrders(1)
 	})
 }
@@ -208,7 +208,7 @@ func TestAWaitingCallNeverBecomesAnotherWrite(t *testing.T) {
 	operations, err := c.Operations(t.Context())
 	Check(t, err)
 	op, gate := operations[0], client.Gate{Client: c}
-	call := action.CallRequest{Host: "test", Claim: "a-claim-of-some-length", EffectType: op.EffectType, Tool: op.Tool, Destination: op.Destination, Args: []byte(small)}
+	call := action.CallRequest{Session: "s", ID: "c", Host: "test", Claim: "a-claim-of-some-length", EffectType: op.EffectType, Tool: op.Tool, Destination: op.Destination, Args: []byte(small)}
 	first, err := gate.Call(t.Context(), call)
 	Check(t, err)
 	call.RunID, call.Args = first.RunID, []byte(`{"customer":"bo","amount":5}`)

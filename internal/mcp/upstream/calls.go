@@ -3,6 +3,7 @@ package upstream
 import (
 	"bytes"
 	"crypto/rand"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -22,6 +23,8 @@ type call struct {
 	// token is the host's progress token, and sentToken the server's.
 	token, sentToken jsontext.Value
 	response         chan *jsonrpc.Message
+	// answered is set, under the lock of [calls], as soon as the response has been read.
+	answered bool
 }
 
 // calls matches a server's messages to requests. The server sees the host's own
@@ -32,9 +35,13 @@ type calls struct {
 	byID, byToken map[string]*call
 	// abandoned holds the ids that may still get a late response, which must not settle another call.
 	abandoned map[string]bool
+	// spent holds the progress tokens of calls that were given up, whose late progress must not pass for another's.
+	spent map[string]bool
+	// byTask holds the calls that were answered with a task. Their progress goes on until it ends.
+	byTask map[string]*call
 }
 
-// maxAbandoned bounds that memory. Past it, every id gets a stand-in.
+// maxAbandoned bounds each of those. Past it, every id or token gets a stand-in.
 const maxAbandoned = 4096
 
 var (
@@ -63,13 +70,14 @@ func (cs *calls) open(r Request) *call {
 	cs.mu.Lock()
 	if cs.byID == nil {
 		cs.byID, cs.byToken, cs.abandoned = map[string]*call{}, map[string]*call{}, map[string]bool{}
+		cs.spent, cs.byTask = map[string]bool{}, map[string]*call{}
 	}
 	if !survives(id) || cs.byID[string(id)] != nil || cs.abandoned[string(id)] || len(cs.abandoned) >= maxAbandoned {
 		id = NewID()
 	}
 	cs.byID[string(id)] = c
 	if c.token != nil {
-		if !survives(c.token) || cs.byToken[string(c.token)] != nil {
+		if !survives(c.token) || cs.byToken[string(c.token)] != nil || cs.spent[string(c.token)] || len(cs.spent) >= maxAbandoned {
 			c.sentToken = NewID()
 		}
 		cs.byToken[string(c.sentToken)] = c
@@ -85,32 +93,53 @@ func (cs *calls) open(r Request) *call {
 	return c
 }
 
-func (cs *calls) close(c *call, abandoned bool) {
+// close ends a call. reply is nil if there was none.
+func (cs *calls) close(c *call, reply *Reply, abandoned bool) {
 	cs.mu.Lock()
 	defer cs.mu.Unlock()
 	delete(cs.byID, string(c.sent.ID))
-	delete(cs.byToken, string(c.sentToken))
+	if task := cs.byTask[c.Params.Text("taskId")]; task != nil && endsTask(c.Method, reply) {
+		delete(cs.byTask, c.Params.Text("taskId"))
+		delete(cs.byToken, string(task.sentToken))
+	}
+	if c.token != nil && TaskID(reply) != "" && len(cs.byTask) < maxAbandoned {
+		cs.byTask[TaskID(reply)], c.answered = c, false
+	} else {
+		delete(cs.byToken, string(c.sentToken))
+	}
+	if abandoned && c.token != nil && len(cs.spent) < maxAbandoned {
+		cs.spent[string(c.sentToken)] = true
+	}
 	if abandoned && len(cs.abandoned) < maxAbandoned {
 		cs.abandoned[string(c.sent.ID)] = true
 	}
+}
+
+func endsTask(method string, reply *Reply) bool {
+	return reply != nil && (method == "tasks/result" || slices.Contains([]string{"completed", "failed", "cancelled"}, reply.Fields.Object("result").Text("status")))
 }
 
 // answer gives a response to its call. A nil response says that it could not be read.
 func (cs *calls) answer(id jsontext.Value, response *jsonrpc.Message) {
 	cs.mu.Lock()
 	defer cs.mu.Unlock()
-	if c := cs.byID[string(id)]; c != nil && len(c.response) == 0 {
+	if c := cs.byID[string(id)]; c != nil && !c.answered {
+		c.answered = true
 		c.response <- response
 	}
 }
 
 // identify returns the call that a server's notification names, and the notification in the host's terms.
+// That is nil for progress that belongs to no live call, at which clients raise errors.
 func (cs *calls) identify(m *jsonrpc.Message) (*jsonrpc.Message, *call) {
 	subscription := m.Meta.Get(protocol.MetaSubscription)
 	cs.mu.Lock()
 	progressing, listening := cs.byToken[string(m.Params.Get("progressToken"))], cs.byID[string(subscription)]
+	over := progressing == nil || progressing.answered
 	cs.mu.Unlock()
 	switch {
+	case m.Method == protocol.Progress && over:
+		return nil, nil
 	case progressing != nil && !bytes.Equal(progressing.token, progressing.sentToken):
 		return m.WithParam("progressToken", progressing.token), progressing
 	case progressing != nil:

@@ -144,7 +144,7 @@ func (c *Conn) callOn(ctx context.Context, l link, r Request) (*Reply, error) {
 	call := c.calls.open(r)
 	reply, err := l.exchange(ctx, call)
 	abandoned := err != nil && ctx.Err() != nil && !errors.Is(err, sendonce.ErrNotSent)
-	c.calls.close(call, abandoned)
+	c.calls.close(call, reply, abandoned)
 	if abandoned && r.Method != "initialize" {
 		notice := jsonrpc.NewRequest(nil, "notifications/cancelled", nil)
 		if cause, ok := errors.AsType[*Cancellation](context.Cause(ctx)); ok {
@@ -213,6 +213,9 @@ func (c *Conn) connect(ctx context.Context) (l link, err error) {
 // deliver hands on a request or notification from the server. from is the call on whose stream it came, if any.
 func (c *Conn) deliver(m *jsonrpc.Message, from *call) {
 	m, about := c.calls.identify(m)
+	if m == nil {
+		return
+	}
 	if about = cmp.Or(about, from); about != nil && about.Related != nil {
 		about.Related(m)
 	} else if c.options.Unsolicited != nil {

@@ -3,6 +3,7 @@ package upstream
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -62,32 +63,41 @@ const (
 // A List is all pages of one.
 type List struct {
 	Items []jsontext.Value
-	// LastCursor is the one that asked for the last page, or "" if there was but one.
-	LastCursor string
+	// LastCursor is the one that asked for the last page, or nil if there was but one.
+	LastCursor *string
 	// Product is what a stateless server calls itself.
 	Product string
 }
 
 // List reads every page of a list. first is the result for the first page, if the caller has it.
 func (c *Conn) List(ctx context.Context, v Voice, method, field string, first rawjson.Object) (list List, err error) {
-	page, size, seen := first, 0, map[string]bool{"": true}
-	if page == nil {
-		page, err = c.Ask(ctx, v, method, nil)
+	if first == nil {
+		if first, err = c.Ask(ctx, v, method, nil); err != nil {
+			return List{}, err
+		}
 	}
-	for err == nil {
+	size, seen := 0, map[string]bool{}
+	for page := first; ; {
 		list.Items = append(list.Items, page.Items(field)...)
 		if size += len(page.Get(field)); size > maxListBytes {
 			return List{}, fmt.Errorf("the server's %s are over the limit of %d MiB", field, maxListBytes>>20)
 		}
 		list.Product = page.Object("_meta").Object(protocol.MetaServer).Text("name")
 		next := page.Text("nextCursor")
-		if seen[next] || len(seen) == maxPages {
+		if page.Get("nextCursor").Kind() != '"' || seen[next] || len(seen) == maxPages {
 			return list, nil
 		}
-		seen[next], list.LastCursor = true, next
+		seen[next] = true
 		page, err = c.Ask(ctx, v, method, rawjson.Object{{Name: "cursor", Value: page.Get("nextCursor")}})
+		// An empty cursor is a cursor, but some servers mean the end by it. They refuse it, or start again.
+		if _, refused := errors.AsType[*ServerError](err); next == "" && (refused || bytes.Equal(page.Get(field), first.Get(field))) {
+			return list, nil
+		}
+		if err != nil {
+			return List{}, err
+		}
+		list.LastCursor = &next
 	}
-	return List{}, err
 }
 
 // Tools returns the usable tools among definitions, each once, and logs the

@@ -14,6 +14,7 @@ import (
 	"writ.example/writ/internal/evidence/signing"
 	"writ.example/writ/internal/gateway"
 	"writ.example/writ/internal/identity"
+	"writ.example/writ/internal/mcp/hosting"
 	"writ.example/writ/internal/praxa/mission"
 	"writ.example/writ/internal/praxa/plan"
 	"writ.example/writ/internal/praxa/skill"
@@ -28,6 +29,7 @@ const maxManifests = 256
 // A Catalog is safe for concurrent use.
 type Catalog struct {
 	Gateway *gateway.Gateway
+	Servers *hosting.Servers
 	Store   *store.Store
 	Skills  *skill.Library
 	Signer  *signing.Key
@@ -80,13 +82,13 @@ type Safeguards struct {
 
 // A survey is all that can be done now, as one caller finds it.
 type survey struct {
-	offers []gateway.Offer
+	offers []hosting.Offer
 	// operations are in the order of offers.
 	operations []Manifest
 }
 
 func (c *Catalog) survey(ctx context.Context, caller identity.Caller) (*survey, error) {
-	offers, err := c.Gateway.Offers(ctx, reader(caller), mission.Claims())
+	offers, err := c.Servers.Offers(ctx, reader(caller), mission.Claims())
 	if err != nil {
 		return nil, err
 	}
@@ -116,7 +118,7 @@ func reader(caller identity.Caller) identity.Caller {
 	return caller
 }
 
-func describe(offer gateway.Offer, facts []*fact) (Manifest, error) {
+func describe(offer hosting.Offer, facts []*fact) (Manifest, error) {
 	hash, err := action.DigestOf(offer.Operation)
 	if err != nil {
 		return Manifest{}, err

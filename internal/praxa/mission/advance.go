@@ -7,7 +7,6 @@ import (
 
 	"writ.example/writ/internal/action"
 	"writ.example/writ/internal/evidence"
-	"writ.example/writ/internal/gateway"
 	"writ.example/writ/internal/praxa/memory"
 	"writ.example/writ/internal/praxa/plan"
 	"writ.example/writ/internal/x/clip"
@@ -116,7 +115,7 @@ func (e *edit) accept(r report) {
 	if step.Phase != r.from || r.to == r.from && r.hold == step.Hold {
 		return
 	}
-	if r.to == failed && r.cause.Code == gateway.CodeWithdrawn {
+	if r.to == failed && r.cause.Code == action.CodeWithdrawn {
 		// The gateway may be the first to see that the time is up.
 		if overrun := e.overrun(nil); overrun != nil && e.Ending == "" {
 			e.stop(Failed, overrun, "")

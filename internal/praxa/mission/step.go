@@ -46,7 +46,7 @@ type worker struct {
 const withdrawal = "its mission has stopped"
 
 // errUnwanted means that the mission stopped before the step's action was proposed.
-var errUnwanted = action.Errorf(gateway.CodeWithdrawn, "the mission stopped before this was proposed")
+var errUnwanted = action.Errorf(action.CodeWithdrawn, "the mission stopped before this was proposed")
 
 func (w *worker) run() {
 	for ctx := w.runner.alive; ; await.Sleep(ctx, retryPause) {
@@ -93,7 +93,7 @@ func (w *worker) begin(ctx context.Context) (*action.Action, error) {
 		guard.Until = w.mission.deadline()
 	}
 	// Checking a write may wait long for its target, and a stop must cut that short.
-	a, err := w.propose(gateway.WithGuard(w.wanted, guard), write)
+	a, err := w.propose(w.wanted, guard, write)
 	if err != nil && w.wanted.Err() != nil {
 		return w.begin(ctx) // it may have been recorded all the same
 	}
@@ -101,7 +101,7 @@ func (w *worker) begin(ctx context.Context) (*action.Action, error) {
 }
 
 // propose asks for the step's write, or in compensating for the undo of write.
-func (w *worker) propose(ctx context.Context, write *action.Action) (*action.Action, error) {
+func (w *worker) propose(ctx context.Context, guard gateway.Guard, write *action.Action) (*action.Action, error) {
 	g, m := w.runner.gateway, w.mission
 	owner, err := w.liveOwner(ctx)
 	if err != nil {
@@ -115,7 +115,7 @@ func (w *worker) propose(ctx context.Context, write *action.Action) (*action.Act
 		undo, _, err := g.Compensate(ctx, owner, write.RunID, action.CompensationRequest{
 			OriginalEffectID: write.EffectID(), ForwardReceiptHash: write.Outcome.ResultDigest,
 			AdapterVersion: offer.AdapterVersion, EffectType: offer.EffectType, Patch: offer.Patch,
-		}, m.keyOf(w.step.ID))
+		}, m.keyOf(w.step.ID), guard)
 		return undo, err
 	}
 
@@ -127,7 +127,7 @@ func (w *worker) propose(ctx context.Context, write *action.Action) (*action.Act
 	if err != nil {
 		return nil, err
 	}
-	write, _, err = g.Propose(ctx, owner, envelope, gateway.Wait{})
+	write, _, err = g.Propose(ctx, owner, envelope, guard, gateway.Wait{})
 	return write, err
 }
 

@@ -16,14 +16,10 @@ import (
 	"writ.example/writ/toolset"
 )
 
-// maxBeforeBytes bounds what a plan keeps for an undo.
-const maxBeforeBytes = 4 << 20
-
-// A target is a plan's call. It is stored, so a renamed field needs a migration.
-type target struct {
-	Server     action.Server `json:"server"`
-	Tool       string        `json:"tool"`
-	Definition string        `json:"definition,omitzero"`
+// A spec is a plan's call. It is stored, so a renamed field needs a migration.
+type spec struct {
+	Tool       string `json:"tool"`
+	Definition string `json:"definition,omitzero"`
 	// Recipe is the write's, also in the plan of its undo.
 	Recipe Recipe `json:"recipe,omitzero"`
 	// Before is the value of the recipe's reading. Since it is here, a change in it needs a fresh approval.
@@ -38,7 +34,7 @@ type target struct {
 
 // A change is a write as its recipe sees it, from the plan of that write or of its undo.
 type change struct {
-	target
+	spec
 	scope
 	// after is nil, with the reason in unforeseen, if it is not known what the reading will give.
 	after      jsontext.Value
@@ -46,8 +42,8 @@ type change struct {
 }
 
 func changeOf(a *action.Action) (*change, error) {
-	t, err := connector.TargetOf[target](a)
-	c := &change{target: t, scope: scope{args: a.Envelope.Args, before: t.Before}}
+	t, err := connector.SpecOf[spec](a)
+	c := &change{spec: t, scope: scope{args: a.Envelope.Args, before: t.Before}}
 	if c.isUndo() {
 		c.args = t.WriteArgs
 	}
@@ -57,12 +53,12 @@ func changeOf(a *action.Action) (*change, error) {
 	return c, err
 }
 
-func (t *target) isUndo() bool { return t.WriteArgs != nil }
+func (t *spec) isUndo() bool { return t.WriteArgs != nil }
 
 // value returns what matters of a reading's report.
 func (r *Reading) value(in scope, report action.Report) (jsontext.Value, error) {
 	if report.Outcome != action.ReportResult {
-		return nil, noResult(r.Tool, report)
+		return nil, connector.NoResult(r.Tool, report)
 	}
 	value, err := in.with(report.Result).evaluate(cmp.Or(r.Value, "result"), celjson.Any)
 	// An undo would write the stand-in over the credential, and a lookup could not tell two credentials apart.
@@ -70,10 +66,6 @@ func (r *Reading) value(in scope, report action.Report) (jsontext.Value, error) 
 		return nil, errors.New("a part of it is redacted")
 	}
 	return value, err
-}
-
-func noResult(tool string, report action.Report) error {
-	return fmt.Errorf("%s gave no result: %s", tool, cmp.Or(report.Message, clip.Text(string(report.Result), 500)))
 }
 
 func (c *change) canLookUp() bool { return c.after != nil || c.Recipe.Lookup != nil }
@@ -102,7 +94,7 @@ var errNeither = errors.New("the target is neither as it was before the write, n
 func (c *change) inEffect(report action.Report) (bool, error) {
 	var applied, absent bool
 	if lookup := c.Recipe.Lookup; lookup != nil && report.Outcome != action.ReportResult {
-		return false, noResult(lookup.Tool, report)
+		return false, connector.NoResult(lookup.Tool, report)
 	} else if lookup != nil {
 		applied, absent = c.with(report.Result).holds(lookup.Applied), c.with(report.Result).holds(cmp.Or(lookup.Absent, "false"))
 	} else if c.after != nil {
@@ -127,9 +119,29 @@ func (c *change) checkUnchanged(report action.Report) error {
 		return nil
 	case report.Outcome != action.ReportResult:
 		return connector.Unavailable("the server", err)
+	case err != nil && !errors.Is(err, errNeither):
+		return connector.Unreadable(err)
 	default:
 		return connector.Changed("the target is no longer as the write left it")
 	}
+}
+
+// digests says what the write does to the record that its recipe has read.
+func (c *change) digests(place string) (d action.Change) {
+	if c.before == nil {
+		return d
+	}
+	short := func(value jsontext.Value) string {
+		digest, _ := receipt.Digest(value) // it is valid JSON
+		return digest[:32]
+	}
+	reading, _ := c.Recipe.Before.errand(c.scope, true) // it has been made
+	d = action.Change{Record: action.Sum(place, reading.Tool, short(reading.Args))[:32], Before: short(c.before)}
+	if c.after != nil {
+		again, err := scope{args: c.args, before: c.after}.evaluate(c.Recipe.After, celjson.Any)
+		d.After, d.Sets = short(c.after), err == nil && bytes.Equal(again, c.after)
+	}
+	return d
 }
 
 func same(a, b jsontext.Value) bool {
@@ -138,15 +150,12 @@ func same(a, b jsontext.Value) bool {
 	return errFirst == nil && errSecond == nil && first == second
 }
 
-func (c *change) preview(where string) action.Preview {
-	if c.Recipe.Rehearsed {
-		return c.previewRehearsal(where)
-	}
+func (c *change) preview(at action.Target) action.Preview {
 	call, from, to := c.Tool, c.before, c.after
 	if c.isUndo() {
 		call, from, to = call+" "+clip.Text(string(c.Args), 500), to, from
 	}
-	p := action.Preview{Summary: fmt.Sprintf("%s on %s (%s)", call, c.Server.Name, where), CanLookUp: c.canLookUp(), CanUndo: c.canUndo()}
+	p := action.Preview{Summary: fmt.Sprintf("%s on %s (%s)", call, at.Name, at.Describe()), CanLookUp: c.canLookUp(), CanUndo: c.canUndo()}
 	switch {
 	case c.after != nil:
 		p.Diff = connector.Diff(c.Tool, asText(from), asText(to))

@@ -1,0 +1,64 @@
+package action
+
+import (
+	"cmp"
+	"strings"
+)
+
+// Place is the same for all writes that could change what this one does, whatever their account or the server's name.
+func (a *Action) Place() string {
+	return Sum(a.Tenant, cmp.Or(a.Target.Program, a.Target.ID, Authority(a.Envelope.Destination)))[:32]
+}
+
+// Authority returns the system that a destination is in: "github://acme" for "github://acme/shop/pulls".
+func Authority(destination string) string {
+	scheme, rest, _ := strings.Cut(destination, "://")
+	first, _, _ := strings.Cut(rest, "/")
+	return scheme + "://" + first
+}
+
+// A Change says, in digests, what a write does to one record.
+type Change struct {
+	Record string `json:"record"`
+	Before string `json:"before"`
+	// After is empty if it cannot be foreseen.
+	After string `json:"after"`
+	// Sets says that the record has the same value after a second run.
+	Sets bool `json:"sets"`
+}
+
+// LockLease is how long an undo may keep other writes from its place before it is sent, and so how old its check can be.
+const LockLease = 10 * Second
+
+// A Lock keeps other writes from getting between an undo's check and its send.
+type Lock struct {
+	Until Time `json:"until"`
+	// Check is the secret of whoever makes the check. It is empty while earlier writes finish.
+	Check string `json:"check"`
+	// Guest names the runner that makes it, if that has another directory or other roots than the write had.
+	// Passed lists the guests that could not read the record.
+	Guest  string   `json:"guest"`
+	Passed []string `json:"passed"`
+}
+
+// IsBeingSent reports whether the action's sender is at work on it.
+func (a *Action) IsBeingSent() bool { return a.State == Running && a.Round.AwaitsInput == "" }
+
+// InFlight reports whether the action's write may be on its way to the same record as other's.
+// A write in doubt may be so for minutes, and therefore holds up only what is known to touch its record.
+func (a *Action) InFlight(other *Action, now Time) bool {
+	landsBy, _ := a.AbsenceProvenAt()
+	record := a.Plan.Change.Record
+	return a.IsBeingSent() || a.State.InDoubt() && now < landsBy && record != "" && record == other.Plan.Change.Record
+}
+
+// MayLock reports whether the action is an undo that may keep other writes waiting.
+func (a *Action) MayLock() bool { return a.IsCompensation() && a.Lock.Until != 0 && !a.State.Settled() }
+
+// Locks reports whether the action is an undo that other must wait for.
+func (a *Action) Locks(other *Action, now Time) bool {
+	if a.RunID == other.RunID || !a.MayLock() || a.Place() != other.Place() {
+		return false
+	}
+	return a.State == Admitted && now < a.Lock.Until || a.InFlight(other, now)
+}

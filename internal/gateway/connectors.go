@@ -1,0 +1,53 @@
+package gateway
+
+import (
+	"cmp"
+	"strings"
+
+	"writ.example/writ/internal/action"
+	"writ.example/writ/internal/connector"
+)
+
+// connectorOf returns the connector that serves an action's destination.
+func (g *Gateway) connectorOf(c *Settings, a *action.Action) (connector.Connector, error) {
+	if strings.HasPrefix(a.Envelope.Destination, action.ServerScheme) {
+		mayRead := func(read action.Errand) bool {
+			e := a.Envelope
+			e.Tool, e.Args = read.Tool, read.Args
+			decision, _ := askPolicy(c, a, e, true)
+			return decision.Effect == action.Allow
+		}
+		if performer := g.tools.Connector(a, mayRead); performer != nil {
+			return performer, nil
+		}
+	}
+	found, err := c.Connectors.At(a.Envelope.Destination)
+	return g.traced(found), err
+}
+
+// offering returns the connector that offers a new action's operation.
+func (g *Gateway) offering(c *Settings, a *action.Action) (connector.Connector, error) {
+	if performer := c.Connectors.Offering(&a.Envelope); performer != nil {
+		return g.traced(performer), nil
+	}
+	// Only a relay reads resources and prompts.
+	if strings.HasPrefix(a.Envelope.Destination, action.ServerScheme) && (a.Sender != action.ByGateway || a.Envelope.EffectType == action.ToolCall) {
+		if performer, err := g.connectorOf(c, a); err == nil {
+			return performer, nil
+		}
+	}
+	operations := c.Connectors.Operations()
+	for _, target := range g.tools.Targets(a.Tenant) {
+		operations = append(operations, action.Operation{EffectType: action.ToolCall, Destination: action.ServerScheme + target.Name, Tool: "any of that server's"})
+	}
+	return nil, connector.Refuse(&a.Envelope, operations)
+}
+
+// delegatorOf returns the connector of an action whose calls a runner makes.
+func (g *Gateway) delegatorOf(a *action.Action) (connector.Delegator, error) {
+	performer, err := g.connectorOf(g.settings(), a)
+	if delegator, ok := performer.(connector.Delegator); ok {
+		return delegator, nil
+	}
+	return nil, cmp.Or[error](err, connector.NotOffered("no runner makes the calls of "+a.Envelope.Destination))
+}

@@ -1,0 +1,136 @@
+package local
+
+import (
+	"cmp"
+	"context"
+	stdjson "encoding/json"
+	"errors"
+	"maps"
+	"slices"
+
+	"github.com/bmatcuk/doublestar/v4"
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"writ.example/writ/internal/action"
+	"writ.example/writ/internal/local/workspace"
+	"writ.example/writ/internal/mcp/protocol"
+	"writ.example/writ/internal/mcp/relay"
+	"writ.example/writ/internal/mcp/upstream"
+	"writ.example/writ/internal/x/rawjson"
+	"writ.example/writ/receipt"
+)
+
+// List implements [relay.Source].
+func (r *Runtime) List(_ context.Context, _ *relay.Request, page rawjson.Object) (rawjson.Object, error) {
+	var definitions []jsontext.Value
+	for _, name := range slices.Sorted(maps.Keys(r.tools)) {
+		definition, err := stdjson.Marshal(r.tools[name].definition())
+		if err != nil {
+			return nil, err
+		}
+		definitions = append(definitions, definition)
+	}
+	return relay.AddTools(page, definitions...), nil
+}
+
+// Prepare implements [relay.Source]. With no gateway, reads run unasked.
+func (r *Runtime) Prepare(_ context.Context, request *relay.Request) (*relay.Call, error) {
+	t, builtIn := r.tools[request.Tool]
+	if !builtIn || request.EffectType != action.ToolCall {
+		return nil, nil
+	}
+	op, a, err := t.parse(request.Args)
+	if err != nil {
+		return nil, err
+	}
+	reads := op.read != nil
+	c := &relay.Call{
+		Question:   action.CallRequest{Target: r.target, EffectType: action.ToolCall, Reads: reads},
+		Definition: jsontext.Value("{}"), // no tool declares a structure
+		Unasked:    reads && (r.options.Gateway == nil || op.readAs == ""),
+	}
+	if !c.Unasked {
+		c.Question.Tool, c.Question.Args = r.plainly(t, op, a, request.Args)
+	}
+	c.Run = func(ctx context.Context, ruling *action.Ruling) (*upstream.Reply, error) {
+		r.calls.RLock()
+		defer r.calls.RUnlock()
+		result := r.call(ctx, op, a, ruling)
+		if ctx.Err() != nil {
+			return nil, context.Cause(ctx) // a write that is cut short gives no answer that passes for its outcome
+		}
+		return request.Reply(result)
+	}
+	return c, nil
+}
+
+// plainly returns a call as the gateway sees it, so that no other name for a tool or a file avoids a rule.
+// A path that has no plain name stays as it is, and the call then fails.
+func (r *Runtime) plainly(t tool, op *operation, a *arguments, raw jsontext.Value) (name string, _ jsontext.Value) {
+	args, _ := rawjson.ParseObject(raw) // it has been parsed
+	name, path, plainName := t.name, a.Path, r.workspace.Writable
+	switch {
+	case op.read != nil:
+		if path = cmp.Or(path, "."); args.Text("action") == "glob" {
+			path, _ = doublestar.SplitPattern(a.Pattern)
+		}
+		name, args, plainName = op.readAs, args.With("action", nil), r.workspace.Resolve
+	case t.aliasOf != "":
+		name, args = t.aliasOf, args.With("action", rawjson.Quote(t.aliasAction))
+	}
+	if path != "" && name != "verify_answer" {
+		if plain, err := plainName(path); err == nil {
+			path = plain
+		}
+		args = args.With("path", rawjson.Quote(path))
+	}
+	return name, args.JSON()
+}
+
+func resultOf(text string, err error) rawjson.Object {
+	if err != nil {
+		return protocol.ErrorResult(err.Error())
+	}
+	return protocol.TextResult(text)
+}
+
+// call is the one path of a built-in tool: read, or else plan anew, and carry out only what the gateway has let through.
+func (r *Runtime) call(ctx context.Context, op *operation, a *arguments, ruling *action.Ruling) rawjson.Object {
+	if op.read != nil {
+		return resultOf(op.read(r, ctx, a))
+	}
+	if ruling.RunID == "" {
+		return protocol.ErrorResult("ACTION_GATEWAY_REQUIRED: the gateway has recorded no attempt for this call, so nothing was done")
+	}
+	p, rehearsal, err := r.rehearse(op, a)
+	if err != nil {
+		return resultOf("", err)
+	}
+	if digest, err := receipt.Digest(rehearsal); err != nil || digest != ruling.Rehearsal {
+		return resultOf("", workspace.Changed("what this call would do"))
+	}
+	text, madeDirs, err := r.carryOut(ctx, p, ruling.Approved)
+	result := resultOf(text, err)
+	if err == nil && madeDirs != nil {
+		meta, _ := json.Marshal(map[string][]string{"madeDirs": madeDirs}, jsontext.AllowInvalidUTF8(true)) // it holds only text
+		result = result.With("_meta", meta)
+	}
+	return result
+}
+
+func (r *Runtime) rehearse(op *operation, a *arguments) (*plan, jsontext.Value, error) {
+	if op.plan == nil {
+		return nil, nil, errors.New("a read has no rehearsal")
+	}
+	p, err := op.plan(r, a)
+	if err != nil {
+		return nil, nil, err
+	}
+	rehearsal, err := r.rehearsal(p)
+	if err != nil {
+		return nil, nil, err
+	}
+	encoded, err := json.Marshal(rehearsal)
+	return p, encoded, err
+}

@@ -1,0 +1,121 @@
+// Package hosting keeps the MCP servers that the gateway runs or reaches, and the pins of all servers.
+package hosting
+
+import (
+	"context"
+	"log/slog"
+	"net/netip"
+	"strings"
+	"sync"
+
+	"writ.example/writ/internal/action"
+	"writ.example/writ/internal/config"
+	"writ.example/writ/internal/connector"
+	"writ.example/writ/internal/connector/localconn"
+	"writ.example/writ/internal/connector/mcpconn"
+	"writ.example/writ/internal/gateway"
+	"writ.example/writ/internal/identity"
+	"writ.example/writ/internal/mcp/pins"
+	"writ.example/writ/internal/mcp/upstream"
+	"writ.example/writ/internal/store"
+)
+
+// Servers is safe for concurrent use.
+type Servers struct {
+	store    *store.Store
+	config   func() *config.Config
+	log      *slog.Logger
+	pins     *pins.Pins
+	registry *mcpconn.Registry
+	// discovery guards the servers that are named over HTTP.
+	discovery upstream.Options
+
+	// catchingUp keeps the connected servers in the order of the commits. connected holds the spec of each that is hosted.
+	catchingUp sync.Mutex
+	connected  map[[2]string]string
+}
+
+// New returns servers that host nothing until [Servers.CatchUp] is called.
+func New(s *store.Store, current func() *config.Config, log *slog.Logger) *Servers {
+	return &Servers{
+		store: s, config: current, log: log, pins: pins.New(s), registry: &mcpconn.Registry{Log: log},
+		discovery: mcpconn.DiscoveryOptions(func() []netip.Prefix { return current().DiscoveryNetworks }),
+	}
+}
+
+// CatchUp takes in what has changed of the configured servers, the connected ones and the pinned tools.
+func (s *Servers) CatchUp(ctx context.Context) error {
+	s.catchingUp.Lock()
+	defer s.catchingUp.Unlock()
+	s.pins.Forget()
+	s.registry.Configure(s.config().Servers)
+	return s.hostConnected(ctx)
+}
+
+// Close ends the gateway's own connections, once their calls are over or ctx ends.
+func (s *Servers) Close(ctx context.Context) { s.registry.Close(ctx) }
+
+// Connector implements [gateway.Tools].
+func (s *Servers) Connector(a *action.Action, mayRead connector.MayRead) connector.Connector {
+	name := strings.TrimPrefix(a.Envelope.Destination, action.ServerScheme)
+	performer := mcpconn.Connector{Settings: s.config().Server(name), Pins: s.pins, MayRead: mayRead}
+	switch {
+	case a.Sender == action.ByRunner && a.Target.Workspace:
+		return localconn.Connector{Settings: performer.Settings, MayRead: mayRead}
+	case a.Sender == action.ByRunner:
+		return performer
+	}
+	if performer.Host = s.registry.Host(a.Tenant, name); performer.Host == nil {
+		return nil
+	}
+	return performer
+}
+
+// Targets implements [gateway.Tools].
+func (s *Servers) Targets(tenant string) (targets []action.Target) {
+	for _, host := range s.registry.Hosts(tenant) {
+		targets = append(targets, host.Target)
+	}
+	return targets
+}
+
+// Review implements [gateway.Tools].
+func (s *Servers) Review(ctx context.Context, tenant string, listing action.Listing) ([]action.Verdict, error) {
+	verdicts, names, err := s.pins.Review(ctx, tenant, listing)
+	settings := s.config().Server(listing.Server.Name)
+	for n := range verdicts {
+		verdicts[n].ReadOnly = settings.IsRead(names[n], verdicts[n].ReadOnly)
+	}
+	return verdicts, err
+}
+
+// Host returns a hosted server for the relay.
+func (s *Servers) Host(caller identity.Caller, name string) (*mcpconn.Host, error) {
+	if err := gateway.Permit(caller, identity.ScopePropose); err != nil {
+		return nil, err
+	}
+	if host := s.registry.Host(caller.Tenant, name); host != nil {
+		return host, nil
+	}
+	return nil, action.Errorf(action.CodeServerNotFound, "this gateway hosts no server named %.128q", name)
+}
+
+// List lists the hosted servers, and the definitions of any server's tools that wait for a person.
+func (s *Servers) List(ctx context.Context, caller identity.Caller) (hosted []action.Server, _ []action.ToolChange, _ error) {
+	if err := gateway.Permit(caller, identity.ScopeRead); err != nil {
+		return nil, nil, err
+	}
+	for _, host := range s.registry.Hosts(caller.Tenant) {
+		hosted = append(hosted, host.Target.Server)
+	}
+	changes, err := s.pins.Changes(ctx, caller.Tenant)
+	return hosted, changes, err
+}
+
+// AcceptTool pins a changed or added definition, which the caller names by its digest.
+func (s *Servers) AcceptTool(caller identity.Caller, serverID, tool, digest string) error {
+	if err := gateway.Permit(caller, identity.ScopeApprove); err != nil {
+		return err
+	}
+	return s.pins.Accept(caller.Tenant, caller.Principal, serverID, tool, digest)
+}
