@@ -157,7 +157,7 @@ func (c *call) findAction(ctx context.Context) (_ *action.Action, lookup *action
 
 // resume starts an earlier action that has been waiting for a call, or its next round, and returns it as it then stands.
 func (c *call) resume(ctx context.Context, a *action.Action) (*action.Action, error) {
-	if a.State != action.Admitted && a.Round.AwaitsInput == "" || c.stale != "" {
+	if a.State != action.Admitted && a.Round.AwaitsInput == "" || c.stale != "" || c.Unchecked {
 		return a, nil
 	}
 	stored, err := c.g.store.Action(ctx, a.RunID)

@@ -25,6 +25,9 @@ func (s *session) ask(ctx context.Context, c *call) (*action.Ruling, error) {
 		question.Unchecked, question.Claim = true, rand.Text()
 		return s.put(ctx, c, question, time.Now().Add(leastPatience))
 	}
+	if c.overdue {
+		return afterOutcome()
+	}
 	if c.Check != nil {
 		if _, running := s.running.Load(c.key); c.attempted || running {
 			if ruling, err := afterOutcome(); c.attempted || err == nil && !ruling.State.Waits() {
@@ -68,7 +71,14 @@ func (s *session) put(ctx context.Context, c *call, q action.CallRequest, limit 
 		q.Twin, q.Previous = s.takeTurn(answer, c)
 	}
 	q.Wait = action.Duration(max(time.Until(c.deadline), 0).Milliseconds())
-	ruling, err := c.gate.Call(answer, q)
+	call := func() (*action.Ruling, error) {
+		// A host that has left may have made the call again elsewhere by now, and have had its answer.
+		if !q.Reads && !q.Unchecked && q.RunID == "" && s.hasDeserted(c.x) {
+			return nil, action.Errorf(action.CodeNotSent, "the host has left")
+		}
+		return c.gate.Call(answer, q)
+	}
+	ruling, err := call()
 	for reads := 0; err == nil && ruling.Read != nil; reads++ {
 		if c.runner == nil || reads == mostReads {
 			return nil, gateError{errors.New("it asks for reads that cannot be made")}
@@ -81,7 +91,7 @@ func (s *session) put(ctx context.Context, c *call, q action.CallRequest, limit 
 		if ctx.Err() != nil {
 			return nil, ctx.Err()
 		}
-		ruling, err = c.gate.Call(answer, q)
+		ruling, err = call()
 	}
 	if refusal, refused := errors.AsType[*action.Error](err); refused && refusal.Code == action.CodeToolWithheld {
 		s.tools.clear()

@@ -29,6 +29,8 @@ type call struct {
 	attempted bool
 	// waited says that it has not been answered from the first ruling.
 	waited bool
+	// overdue says that it may start nothing any more, and asks one last time so that its answer is true.
+	overdue bool
 }
 
 // govern is the path of a call: have its source prepare it, ask the gateway, and run, wait or answer as that says.
@@ -66,18 +68,18 @@ func (s *session) govern(ctx context.Context, x *exchange) {
 		case ruling.State.Settled() || ruling.Stale != "":
 			s.answer(ctx, c, c.outcome(ruling))
 			return
+		case ruling.State == action.Escalated || c.overdue:
+			s.answer(ctx, c, c.pending(ruling))
+			return
 		case ruling.State == action.Admitted:
 			c.deadline = laterOf(c.deadline, x.arrived.Add(time.Second)) // it waits only for other writes
 		}
-		if ruling.State != action.Escalated {
-			s.awaitChange(ctx, c, last == ruling.State)
-		}
-		// A write starts only while its call waits, so the waiting ends when the host goes.
-		last = ruling.State
-		if last == action.Escalated || ctx.Err() != nil || s.attended.Err() != nil || !time.Now().Before(c.deadline) {
-			s.answer(ctx, c, c.pending(ruling))
+		s.awaitChange(ctx, c, last == ruling.State)
+		if ctx.Err() != nil {
 			return
 		}
+		// A write starts only while its call waits, so the waiting ends when the host goes.
+		last, c.overdue = ruling.State, s.attended.Err() != nil || !time.Now().Before(c.deadline)
 	}
 }
 

@@ -74,7 +74,8 @@ type session struct {
 
 	// attended ends when the host has gone. No write starts to wait, and none counts as delivered, after that.
 	attended context.Context
-	hangUp   context.CancelFunc
+	unattend context.CancelFunc
+	leftAt   atomic.Pointer[time.Time]
 	// life ends when even writes are given up.
 	life context.Context
 	end  context.CancelFunc
@@ -97,7 +98,7 @@ type session struct {
 func (r *Relay) newSession(owner, name string, toHost func(*jsonrpc.Message), exited func(error)) *session {
 	s := &session{Relay: r, owner: owner, name: name, sources: r.sources, toHost: toHost, open: map[string][]*exchange{}}
 	s.life, s.end = context.WithCancel(context.Background())
-	s.attended, s.hangUp = context.WithCancel(s.life)
+	s.attended, s.unattend = context.WithCancel(s.life)
 	s.sending, s.cutShort = context.WithCancel(s.life)
 	if r.target.ID != "" {
 		s.sources = []Source{serverSource{s}}
@@ -106,6 +107,18 @@ func (r *Relay) newSession(owner, name string, toHost func(*jsonrpc.Message), ex
 	options.Unsolicited, options.Exited = s.fromServer(toHost), exited
 	s.conn = upstream.Dial(r.endpoint, options)
 	return s
+}
+
+func (s *session) hangUp() {
+	s.leftAt.CompareAndSwap(nil, new(time.Now()))
+	s.unattend()
+}
+
+// hasDeserted reports whether the host has left while a request was open. A script
+// that pipes its requests in leaves at once, and still wants them carried out.
+func (s *session) hasDeserted(x *exchange) bool {
+	left := s.leftAt.Load()
+	return left != nil && left.Sub(x.arrived) > 100*time.Millisecond
 }
 
 // fromServer returns pass, with a look at each message first.
