@@ -137,11 +137,8 @@ func held(g *Gateway) *wire.Action {
 // undo asks for an undo and approves it with the built command, and returns the undo as it has ended.
 func undo(t *testing.T, g *Gateway, runID string, state action.State) *wire.Action {
 	t.Helper()
-	as := func(c *Caller, words ...string) *exec.Cmd {
-		return command("writ", []string{"WRIT_URL=" + g.URL, "WRIT_API_KEY=" + c.Key}, words...)
-	}
-	undoID := strings.Fields(output(t, as(g.Agent, "undo", runID)))[0]
-	_ = as(g.Alice, "approve", undoID).Run() // it fails if the undo does
+	undoID := strings.Fields(output(t, writAs(g, g.Agent, "undo", runID)))[0]
+	_ = writAs(g, g.Alice, "approve", undoID).Run() // it fails if the undo does
 	return g.Alice.Reach(undoID, state)
 }
 
@@ -305,12 +302,12 @@ func TestNoLocalWriteWithoutAGrant(t *testing.T) {
 	stopped := New(t, allowAll)
 	output(t, command("writ", []string{"WRIT_URL=" + stopped.URL, "WRIT_API_KEY=" + stopped.Admin.Key}, "kill", "destination", "mcp://local"))
 	for cmd, want := range map[*exec.Cmd]string{
-		localServer(ClosedURL(t), "key", dangerous):            "ACTION_GATEWAY_REQUIRED",
-		localServer(stranger.URL, "key", dangerous):            "ACTION_GATEWAY_REQUIRED",
+		localServer(ClosedURL(t), "key", dangerous):                           "ACTION_GATEWAY_REQUIRED",
+		localServer(stranger.URL, "key", dangerous):                           "ACTION_GATEWAY_REQUIRED",
 		localServer(misled.URL, misled.Agent.Key, dangerous, "--wait", "1ms"): "AWAITING_APPROVAL",
-		localServer(denying.URL, denying.Agent.Key, dangerous): string(action.CodeDenied),
-		localServer(stopped.URL, stopped.Agent.Key, dangerous): "KILL_SWITCH_ACTIVE",
-		localServer(open.URL, "cmdr_wrong", dangerous):         string(action.CodeUnauthenticated),
+		localServer(denying.URL, denying.Agent.Key, dangerous):                string(action.CodeDenied),
+		localServer(stopped.URL, stopped.Agent.Key, dangerous):                "KILL_SWITCH_ACTIVE",
+		localServer(open.URL, "cmdr_wrong", dangerous):                        string(action.CodeUnauthenticated),
 	} {
 		d := sitAt(t, workspaceWith(t, project), cmd)
 		before := tree(t, d.dir)

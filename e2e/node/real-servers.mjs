@@ -1,8 +1,9 @@
 // Uses the real filesystem, memory and everything servers through Writ, with an official client.
 import assert from "node:assert/strict";
-import { existsSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { readFileSync, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { CreateMessageRequestSchema, ElicitRequestSchema } from "@modelcontextprotocol/sdk/types.js";
+import { compactVerify, createLocalJWKSet } from "jose";
 import { callTool, connect, eventually, v2 } from "./clients.mjs";
 
 const { BIN, DOOR, WORK, GATEWAY, AGENT_KEY, APPROVER_KEY } = process.env;
@@ -18,8 +19,8 @@ function governed(name) {
   return { command: join(BIN, "writ"), args: ["wrap", "--name", name, "--", command, ...args], env: { ...env, WRIT_URL: GATEWAY, WRIT_API_KEY: AGENT_KEY } };
 }
 
-async function gateway(path, body) {
-  const response = await fetch(`${GATEWAY}/v1/actions${path}`, { method: body ? "POST" : "GET", headers: { "X-API-Key": APPROVER_KEY }, body: JSON.stringify(body) });
+async function gateway(path, body, key = APPROVER_KEY) {
+  const response = await fetch(`${GATEWAY}/v1/actions${path}`, { method: body ? "POST" : "GET", headers: { "X-API-Key": key }, body: JSON.stringify(body) });
   assert.ok(response.ok, `${path}: ${response.status}`);
   return response.json();
 }
@@ -51,6 +52,7 @@ async function open(name, options, prepare) {
   assert.equal(await text(client, "read_text_file", { path: join(WORK, "there.txt") }), "a read passes");
 
   // The host gives up while the write is held. It is approved later, and runs when the host calls again.
+  writeFileSync(path, "as it was");
   const write = { path, content: "written once" };
   const giveUp = new AbortController();
   const abandoned = callTool(client, "write_file", write, { signal: giveUp.signal });
@@ -59,11 +61,30 @@ async function open(name, options, prepare) {
   await assert.rejects(abandoned);
   await client.ping();
   await approve("write_file");
-  assert.equal(existsSync(path), false);
-  assert.match(await text(client, "write_file", write), /Successfully wrote/);
+  assert.equal(readFileSync(path, "utf8"), "as it was");
+
+  // It calls twice at once. The client checks both results against the tool's schema, and one is marked in each part.
+  const results = await Promise.all([callTool(client, "write_file", write), callTool(client, "write_file", write)]);
+  for (const part of ["content", "structuredContent"]) {
+    const shown = results.map((result) => JSON.stringify(result[part]));
+    assert.equal(shown.filter((words) => words.includes("Successfully wrote")).length, 2);
+    assert.equal(shown.filter((words) => words.includes("was not run again")).length, 1);
+  }
   assert.equal(readFileSync(path, "utf8"), "written once");
-  assert.deepEqual((await actions("write_file")).map((action) => action.state), ["SUCCEEDED"]);
-  rmSync(path);
+  const [written, ...others] = await actions("write_file");
+  assert.deepEqual([written.state, others], ["SUCCEEDED", []]);
+
+  const { runId, ...undo } = written.undo;
+  const { action: { runId: undoId } } = await gateway(`/${runId}/compensations`, undo, AGENT_KEY);
+  await approve("write_file.undo");
+  await eventually("it is undone", async () => (await gateway(`/${runId}`)).action.undone);
+  assert.equal(readFileSync(path, "utf8"), "as it was");
+  const keys = createLocalJWKSet(await (await fetch(`${GATEWAY}/.well-known/jwks.json`)).json());
+  for (const id of [runId, undoId]) {
+    const { payload } = await compactVerify((await gateway(`/${id}/evidence`)).jws, keys);
+    const receipt = JSON.parse(new TextDecoder().decode(payload));
+    assert.deepEqual([receipt.runId, receipt.state, receipt.approvals.length], [id, "SUCCEEDED", 1]);
+  }
   await client.close();
 }
 

@@ -177,7 +177,7 @@ type Plan struct {
 	ReadOnly bool `json:"readOnly,omitzero"`
 	// Repeatable says that a second run does no harm.
 	Repeatable bool `json:"repeatable,omitzero"`
-	// Change is set if a recipe has read the value that the write would replace.
+	// Change is set if a recipe reads the record that the write would change.
 	Change Change `json:"change,omitzero"`
 	// Rehearsal is the digest of the [Rehearsal] that the runner must keep to.
 	Rehearsal string `json:"rehearsal,omitzero"`

@@ -20,9 +20,9 @@ func Authority(destination string) string {
 // A Change says, in digests, what a write does to one record.
 type Change struct {
 	Record string `json:"record"`
+	// The rest is empty if the record could not be read, or its new value cannot be foreseen.
 	Before string `json:"before"`
-	// After is empty if it cannot be foreseen.
-	After string `json:"after"`
+	After  string `json:"after"`
 	// Sets says that the record has the same value after a second run.
 	Sets bool `json:"sets"`
 }

@@ -17,6 +17,7 @@ import (
 	"writ.example/writ/internal/identity"
 	"writ.example/writ/internal/identity/keyring"
 	. "writ.example/writ/internal/writtest"
+	"writ.example/writ/internal/writtest/mcptest"
 )
 
 type visitor struct {
@@ -306,4 +307,17 @@ func TestInvisibleCharactersDoNotSwellAPage(t *testing.T) {
 func TestChoosingAPeriodKeepsTheSearch(t *testing.T) {
 	g := New(t, "")
 	Contains(t, signIn(t, g, g.Alice).page("history?q=acme&state=FAILED"), `href="?period=week&amp;q=acme&amp;state=FAILED"`)
+}
+
+func TestAnApprovedCallThatHasNotRunIsListedAndCanBeWithdrawn(t *testing.T) {
+	g := New(t, "")
+	Contains(t, mcptest.NewHTTPHost(t, g.URL+"/mcp/connectors?wait=1ms", g.Agent.Key).Greet("{}").Call("orders_create", `{"customer":"ada"}`), "AWAITING_APPROVAL")
+	alice, a := signIn(t, g, g.Alice), g.Alice.Get(g.Alice.Do("GET", "/v1/actions", nil).Text("actions.0.runId")).Action(action.AwaitingApproval)
+	Eventually(t, "the inbox says that its call has gone", func() bool { return strings.Contains(alice.page(""), "Nobody waiting") })
+	alice.review(200, a, "approve")
+	Contains(t, alice.page(""), "Approved, and not run yet", a.RunID)
+	Contains(t, alice.page("actions/"+a.RunID), "Withdraw the approval")
+	alice.post(200, "actions/"+a.RunID+"/reject", "reason", "not after all")
+	g.Agent.Get(a.RunID).Action(action.Failed)
+	Lacks(t, alice.page(""), a.RunID)
 }

@@ -192,11 +192,9 @@ func (c *call) join(e *edit) {
 		e.SetAsker(c.asker(e.now()))
 		e.changed = true
 	}
-	d := action.Delivery{RunID: e.RunID, Session: c.Session, Call: c.ID, Open: true}
 	if c.stale != "" {
-		d.Told, d.Open = action.ToldNotToRepeat, false
+		e.changed = e.Deliver(action.Delivery{Session: c.Session, Call: c.ID, Told: action.ToldNotToRepeat}, e.now()) || e.changed
 	}
-	e.changed = e.Deliver(d, e.now()) || e.changed
 }
 
 // answerGrace is how long after its wait a call may still be open, while its relay asks for the last time.

@@ -19,6 +19,7 @@ import (
 	"writ.example/writ/internal/config"
 	"writ.example/writ/internal/connector/kinds"
 	. "writ.example/writ/internal/writtest"
+	"writ.example/writ/internal/writtest/mcptest"
 )
 
 const secret = "whsec_MDEyMzQ1Njc4OWFiY2RlZjAxMjM0NTY3ODlhYmNkZWY="
@@ -132,4 +133,15 @@ func TestFaultySettingsAreNamed(t *testing.T) {
 		_, err := config.Parse("writ.yaml", []byte(text), kinds.All)
 		Fails(t, err, "writ.yaml:1", want)
 	}
+}
+
+func TestAnApprovalThatExpiresUnusedIsToldOf(t *testing.T) {
+	t.Parallel()
+	r := newReceiver(t)
+	g := New(t, fmt.Sprintf("policy: {rules: [{name: brief, when: 'true', effect: require_approval, expires: 3s}]}\nnotify: {team: {kind: slack, url: %q}}\n", r.URL))
+	mcptest.NewHTTPHost(t, g.URL+"/mcp/connectors?wait=1ms", g.Agent.Key).Greet("{}").Call("orders_create", `{"customer":"ada"}`)
+	a := g.Alice.Get(g.Alice.Do("GET", "/v1/actions", nil).Text("actions.0.runId")).Action(action.AwaitingApproval)
+	g.Alice.Do("POST", "/v1/actions/"+a.RunID+"/approve", a.Binding()).Action(action.Admitted)
+	Contains(t, r.next().body, "Approval needed")
+	Contains(t, r.next().body, "Approved, but never run")
 }

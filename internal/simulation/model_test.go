@@ -3,7 +3,6 @@ package simulation_test
 import (
 	"cmp"
 	"slices"
-	"testing/synctest"
 	"time"
 
 	"writ.example/writ/internal/action"
@@ -178,13 +177,15 @@ func (w *world) checkForDouble(second *arrival) {
 		return later.tool == "set" && later.account == second.account && later.value != second.value && (later.call == nil || later.call.session != second.call.session)
 	})
 	switch {
-	case w.approvals[second.action.RunID].ofDouble:
+	case w.approvals[second.action.RunID].ofDouble || w.approvals[first.action.RunID].ofDouble && first.number > second.number:
 		w.seen["confirmed double"]++
 	case w.cannotBeToldFromAWish(first, second.call):
-	case slices.ContainsFunc(w.calls, func(c *call) bool { return c.runID == second.action.RunID && c.intent != second.call.intent }):
+	case w.callOf(second.action.Trace).intent != second.call.intent:
 		// It has started an identical write that another caller meant.
 	case second.tool == "set" && first.account == second.account && !overwritesAnother:
-	case second.tool == "set" && slices.ContainsFunc(w.applied[n+1:], func(later *arrival) bool { return later.write == first.write && later.call != nil && w.passesFor(later.call, first, second.call) }):
+	case second.tool == "set" && slices.ContainsFunc(w.applied[n+1:], func(later *arrival) bool {
+		return later.write == first.write && later.call != nil && w.passesFor(later.call, first, second.call)
+	}):
 		// An identical call has set the value again, and that has stood for the retry.
 	case isGuessed(w.action(first.action.RunID)):
 	default:
@@ -257,8 +258,7 @@ func (w *world) checkThatAWriteCanBeMade(s step) {
 		w.locked(func() { i = w.newIntent(i.host, wanted) })
 		go w.pursue(i, manners[0], where)
 		for pursued := true; pursued; {
-			time.Sleep(500 * time.Millisecond)
-			synctest.Wait()
+			w.wait(500 * time.Millisecond)
 			for _, a := range w.actions(action.AwaitingApproval, action.Unknown, action.Escalated) {
 				if a.State == action.AwaitingApproval {
 					w.approveOne(a)

@@ -103,21 +103,31 @@ var quiet = slog.New(slog.DiscardHandler)
 
 // play runs a history, and returns the first promise that it breaks, or "".
 func (s *stage) play(t *testing.T, history []step) (broken string, trace []string) {
-	synctest.Test(t, func(t *testing.T) {
-		w := &world{stage: s, t: t, began: time.Now(), model: newModel()}
-		stop := w.start()
+	return s.run(t, func(w *world) {
 		for _, step := range history {
 			step.do(w, step)
-			time.Sleep(step.pause)
-			synctest.Wait()
+			w.wait(step.pause)
 		}
 		w.calmDown()
 		w.checkOutcomes()
 		if len(history) > 0 {
 			w.checkThatAWriteCanBeMade(history[0])
 		}
-		stop()
-		w.locked(func() { broken, trace = w.broken, w.trace })
+	})
+}
+
+// wait lets time pass, and returns when all that was due has happened.
+func (w *world) wait(d time.Duration) {
+	time.Sleep(d)
+	synctest.Wait()
+}
+
+func (s *stage) run(t *testing.T, script func(*world)) (broken string, trace []string) {
+	synctest.Test(t, func(t *testing.T) {
+		w := &world{stage: s, t: t, began: time.Now(), model: newModel()}
+		defer w.locked(func() { broken, trace = w.broken, w.trace })
+		defer w.start()()
+		script(w)
 	})
 	return broken, trace
 }
@@ -205,8 +215,7 @@ func (w *world) Review(ctx context.Context, tenant string, listing action.Listin
 func (w *world) calmDown() {
 	w.locked(func() { w.faults = faults{} })
 	for busy := true; busy; {
-		time.Sleep(time.Second)
-		synctest.Wait()
+		w.wait(time.Second)
 		w.locked(func() { busy = w.busy > 0 })
 	}
 }

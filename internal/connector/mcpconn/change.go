@@ -126,20 +126,21 @@ func (c *change) checkUnchanged(report action.Report) error {
 	}
 }
 
-// digests says what the write does to the record that its recipe has read.
+// digests says what the write does to the record that its recipe reads. The record is known also if the reading has failed.
 func (c *change) digests(place string) (d action.Change) {
-	if c.before == nil {
+	if c.Recipe.Before == nil {
 		return d
 	}
 	short := func(value jsontext.Value) string {
 		digest, _ := receipt.Digest(value) // it is valid JSON
 		return digest[:32]
 	}
-	reading, _ := c.Recipe.Before.errand(c.scope, true) // it has been made
-	d = action.Change{Record: action.Sum(place, reading.Tool, short(reading.Args))[:32], Before: short(c.before)}
+	if reading, err := c.Recipe.Before.errand(c.scope, true); err == nil {
+		d.Record = action.Sum(place, reading.Tool, short(reading.Args))[:32]
+	}
 	if c.after != nil {
 		again, err := scope{args: c.args, before: c.after}.evaluate(c.Recipe.After, celjson.Any)
-		d.After, d.Sets = short(c.after), err == nil && bytes.Equal(again, c.after)
+		d.Before, d.After, d.Sets = short(c.before), short(c.after), err == nil && bytes.Equal(again, c.after)
 	}
 	return d
 }
