@@ -65,7 +65,8 @@ func (a *Action) SetAsker(asker Asker) {
 		asker.Told = ToldNotToRepeat
 	}
 	others := slices.DeleteFunc(a.Askers, func(k Asker) bool { return k.Session == asker.Session })
-	a.Askers = append(others[max(0, len(others)+1-maxAskers):], asker)
+	others = append(others, asker)
+	a.Askers = others[max(0, len(others)-maxAskers):]
 }
 
 // Deliver notes what a call has been told, and reports whether that is news.
@@ -158,7 +159,6 @@ func (a *Action) RelationTo(call *Action, now Time) Relation {
 	}
 	return relation
 }
-
 
 // isNewsTo reports whether a session, whose entry may be nil, may not know the outcome.
 // A session that has not asked may be one that has, after a restart, unless some session has been told.

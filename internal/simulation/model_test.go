@@ -216,7 +216,8 @@ func (w *world) cannotBeToldFromAWish(first *arrival, retry *call) bool {
 		}
 		// The host has dropped an answer without a word. Only a slow one is doubted, in that session, for ten minutes.
 		slow := c.answeredAt > c.madeAt.Add(4*action.Second)
-		return !c.heard && !(slow && sameSession && w.now() < c.answeredAt.Add(10*action.Minute))
+		doubted := slow && sameSession && w.now() < c.answeredAt.Add(10*action.Minute)
+		return !c.heard && !doubted
 	})
 }
 

@@ -48,7 +48,7 @@ func (s *stage) shrink(t *testing.T, history []step, broken string, trace []stri
 	promise, _, _ := strings.Cut(broken, ":")
 	for shorter := true; shorter; {
 		shorter = false
-		for n := len(history) - 1; n >= 0; n-- {
+		for n := range slices.Backward(history) {
 			without := slices.Delete(slices.Clone(history), n, n+1)
 			if still, itsTrace := s.play(t, without); strings.HasPrefix(still, promise) {
 				history, broken, trace, shorter = without, still, itsTrace, true

@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"writ.example/writ/internal/action"
-	"writ.example/writ/internal/mcp/upstream"
 	"writ.example/writ/toolset"
 )
 
@@ -48,6 +47,12 @@ func (s LogSettings) Logger(out io.Writer) *slog.Logger {
 
 const withheld = "(withheld; WRIT_LOG_SERVER_OUTPUT=1 shows it)"
 
+// A quoting error repeats what another program said, and can also be told without that.
+type quoting interface {
+	error
+	Unquoted() string
+}
+
 // screen keeps arguments and credentials out of the two attributes that may hold
 // another program's words: an error, and the text that a server has printed.
 func (s LogSettings) screen(_ []string, attr slog.Attr) slog.Attr {
@@ -57,7 +62,7 @@ func (s LogSettings) screen(_ []string, attr slog.Attr) slog.Attr {
 	text := attr.Value.String()
 	err, _ := attr.Value.Any().(error)
 	refusal, refused := errors.AsType[*action.Error](err)
-	reply, replied := errors.AsType[*upstream.StatusError](err)
+	reply, replied := errors.AsType[quoting](err)
 	switch {
 	case s.ServerOutput:
 	case attr.Key == "text":
@@ -65,7 +70,7 @@ func (s LogSettings) screen(_ []string, attr slog.Attr) slog.Attr {
 	case refused && refusal.Code == action.CodeServerUnavailable:
 		text = fmt.Sprintf("%s %s", refusal.Code, withheld)
 	case replied:
-		text = fmt.Sprintf("the server answered HTTP %d %s", reply.Status, withheld)
+		text = reply.Unquoted() + " " + withheld
 	}
 	return slog.String(attr.Key, toolset.RedactText(text))
 }

@@ -59,7 +59,7 @@ func NewSettings(name string, config Config, variables map[string]string) (s *Se
 		return nil, err
 	}
 	s = &Settings{Config: config}
-	if s.times, err = config.Times.Plan(action.Minute); err != nil {
+	if s.times, err = config.Plan(action.Minute); err != nil {
 		return nil, err
 	}
 	for _, tool := range slices.Sorted(maps.Keys(config.Recipes)) {

@@ -78,8 +78,11 @@ type StatusError struct {
 }
 
 func (e *StatusError) Error() string {
-	return strings.TrimSuffix(fmt.Sprintf("the server answered HTTP %d: %s", e.Status, e.Body), ": ")
+	return strings.TrimSuffix(e.Unquoted()+": "+e.Body, ": ")
 }
+
+// Unquoted leaves out the body, which may repeat arguments or credentials.
+func (e *StatusError) Unquoted() string { return fmt.Sprintf("the server answered HTTP %d", e.Status) }
 
 // A Cancellation, as the cause of a call's context, is the host's own notice, to be passed on.
 type Cancellation struct{ Notice *jsonrpc.Message }
