@@ -24,7 +24,7 @@ func (c *Console) history(r *request) error {
 	q := action.Query{Text: data.Text}
 	for _, state := range action.States {
 		chosen := r.FormValue("state") == string(state)
-		if data.States = append(data.States, choice{string(state), stateStandings[state].Words, chosen}); chosen {
+		if data.States = append(data.States, choice{string(state), stateBadges[state].Words, chosen}); chosen {
 			q.States, data.State = []action.State{state}, string(state)
 		}
 	}

@@ -48,7 +48,7 @@ var sections = []section{
 
 var functions = template.FuncMap{
 	"line": line, "lines": lines, "label": label, "moment": moment, "count": count,
-	"standing": standingOf, "rule": ruleOf, "sentence": sentence, "headline": headline, "nobodyWaits": nobodyWaits, "missionStanding": missionStanding,
+	"badge": badgeOf, "rule": ruleOf, "sentence": sentence, "headline": headline, "nobodyWaits": nobodyWaits, "missionBadge": missionBadge,
 	"sections": func() []section { return sections },
 }
 

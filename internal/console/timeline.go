@@ -12,26 +12,26 @@ import (
 
 // An event is an entry of the log in a person's words.
 type event struct {
-	standing
+	badge
 	At action.Time
 }
 
 var (
-	effectStandings = map[action.Effect]standing{
+	effectBadges = map[action.Effect]badge{
 		action.Allow: {"Allowed", "good"}, action.RequireApproval: {"Held for approval", "waiting"}, action.Deny: {"Denied", "bad"},
 	}
 	methodWords = map[string]string{receipt.MethodAPIKey: "an API key", receipt.MethodSSH: "an SSH signature", receipt.MethodPasskey: "a passkey"}
 )
 
 func timelineOf(a *action.Action, entries []evidence.Entry) []event {
-	events := []event{{standing{a.Proposer + " asked", "quiet"}, a.CreatedAt}}
+	events := []event{{badge{a.Proposer + " asked", "quiet"}, a.CreatedAt}}
 	for _, entry := range entries {
 		events = append(events, event{describe(a, entry), entry.At})
 	}
 	return events
 }
 
-func describe(a *action.Action, entry evidence.Entry) standing {
+func describe(a *action.Action, entry evidence.Entry) badge {
 	detail := func(name string) string {
 		details, _ := entry.Detail.(map[string]any)
 		text, _ := details[name].(string)
@@ -39,32 +39,32 @@ func describe(a *action.Action, entry evidence.Entry) standing {
 	}
 	switch entry.Event {
 	case evidence.Decided:
-		s := effectStandings[action.Effect(detail("effect"))]
-		return standing{s.Words + " by " + ruleOf(detail("decisionId")), s.Tone}
+		s := effectBadges[action.Effect(detail("effect"))]
+		return badge{s.Words + " by " + ruleOf(detail("decisionId")), s.Tone}
 	case evidence.Approved:
 		if granted(a, detail("grantId")) {
-			return standing{"Covered by a grant of " + entry.Actor, "good"}
+			return badge{"Covered by a grant of " + entry.Actor, "good"}
 		}
 		if identity.IsSignOn(detail("keyId")) && detail("method") == receipt.MethodAPIKey {
-			return standing{entry.Actor + " approved with single sign-on", "good"}
+			return badge{entry.Actor + " approved with single sign-on", "good"}
 		}
-		return standing{entry.Actor + " approved with " + methodWords[detail("method")], "good"}
+		return badge{entry.Actor + " approved with " + methodWords[detail("method")], "good"}
 	case evidence.GrantGiven:
-		return standing{entry.Actor + " granted calls like this", "good"}
+		return badge{entry.Actor + " granted calls like this", "good"}
 	case evidence.Attempted:
-		return standing{"Sent", "busy"}
+		return badge{"Sent", "busy"}
 	case evidence.Continued:
-		return standing{"Continued, with the input that the server asked for", "busy"}
+		return badge{"Continued, with the input that the server asked for", "busy"}
 	case evidence.Unknown:
-		return standing{"No sure answer came", "waiting"}
+		return badge{"No sure answer came", "waiting"}
 	case evidence.Concluded:
 		if entry.Index != a.Receipt.LogIndex {
-			return standing{"Got a receipt, which a later one supersedes", "quiet"}
+			return badge{"Got a receipt, which a later one supersedes", "quiet"}
 		}
 		s := outcomeOf(a)
-		return standing{strings.TrimSuffix(s.Words+" · "+entry.Actor, " · "), s.Tone}
+		return badge{strings.TrimSuffix(s.Words+" · "+entry.Actor, " · "), s.Tone}
 	}
-	return standing{string(entry.Event), "quiet"}
+	return badge{string(entry.Event), "quiet"}
 }
 
 // granted reports whether a grant came from another action.

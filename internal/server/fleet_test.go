@@ -19,6 +19,7 @@ import (
 	"writ.example/writ/internal/cli/demo/orders"
 	"writ.example/writ/internal/identity"
 	"writ.example/writ/internal/identity/keyring"
+	"writ.example/writ/internal/store/packed"
 	. "writ.example/writ/internal/writtest"
 	"writ.example/writ/internal/writtest/mcptest"
 	"writ.example/writ/receipt"
@@ -187,9 +188,12 @@ func nodeThatLoses(t *testing.T, a *Gateway, event string) *Gateway {
 	Check(t, err)
 	t.Cleanup(func() { _ = listener.Close() })
 	var dropped atomic.Bool
+	t.Cleanup(func() { Equal(t, "that a connection was dropped", dropped.Load(), true) })
+	// The log holds its entries packed. These five bytes stand for the event and the year.
+	marker := packed.Pack([]byte(`,"event":"` + event + `","at":"` + action.Time(time.Now().UnixMilli()).String()))[1:6]
 	go func(database string) {
 		for client, err := listener.Accept(); err == nil; client, err = listener.Accept() {
-			go dropAnswerTo(client, database, []byte(event), &dropped)
+			go dropAnswerTo(client, database, marker, &dropped)
 		}
 	}(address.Host)
 	direct := a.Database

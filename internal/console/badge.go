@@ -11,11 +11,11 @@ import (
 	"writ.example/writ/internal/x/clip"
 )
 
-// A standing is a state in a person's words. Its Tone, which is good, bad, waiting, busy or quiet, gives the colour.
-type standing struct{ Words, Tone string }
+// A badge is a state in a person's words. Its Tone, which is good, bad, waiting, busy or quiet, gives the colour.
+type badge struct{ Words, Tone string }
 
 var (
-	stateStandings = map[action.State]standing{
+	stateBadges = map[action.State]badge{
 		action.AwaitingApproval: {"Needs approval", "waiting"},
 		action.Admitted:         {"Approved", "busy"},
 		action.Running:          {"Running", "busy"},
@@ -24,7 +24,7 @@ var (
 		action.Succeeded:        {"Succeeded", "good"},
 		action.Failed:           {"Failed", "bad"},
 	}
-	failureStandings = map[action.Code]standing{
+	failureBadges = map[action.Code]badge{
 		action.CodeDenied:     {"Denied", "bad"},
 		action.CodeRejected:   {"Rejected", "bad"},
 		action.CodeKillSwitch: {"Stopped", "bad"},
@@ -32,18 +32,18 @@ var (
 	}
 )
 
-func standingOf(a *action.Action) standing {
+func badgeOf(a *action.Action) badge {
 	if a.UndoneBy != "" {
-		return standing{"Undone", "quiet"}
+		return badge{"Undone", "quiet"}
 	}
 	return outcomeOf(a)
 }
 
-func outcomeOf(a *action.Action) standing {
+func outcomeOf(a *action.Action) badge {
 	if a.State == action.Failed && a.Outcome.Error != nil {
-		return cmp.Or(failureStandings[a.Outcome.Error.Code], stateStandings[a.State])
+		return cmp.Or(failureBadges[a.Outcome.Error.Code], stateBadges[a.State])
 	}
-	return stateStandings[a.State]
+	return stateBadges[a.State]
 }
 
 // headline says in a line what an action does. Its first arguments tell it from its neighbours better than its summary would.
@@ -82,8 +82,8 @@ var missionTones = map[string]string{
 
 var missionWords = strings.NewReplacer("compensation", "undo", "compensating", "undoing", "compensated", "undone", "awaiting", "needs", "_", " ")
 
-// missionStanding takes the status of a mission or of a step.
-func missionStanding(status string) standing {
+// missionBadge takes the status of a mission or of a step.
+func missionBadge(status string) badge {
 	words := missionWords.Replace(status)
-	return standing{strings.ToUpper(words[:1]) + words[1:], cmp.Or(missionTones[status], "quiet")}
+	return badge{strings.ToUpper(words[:1]) + words[1:], cmp.Or(missionTones[status], "quiet")}
 }
