@@ -134,3 +134,35 @@ func TestAResultThatNoLongerHoldsIsNotGivenAsASuccess(t *testing.T) {
 	Contains(t, w.Call("write_file", writeArgs(path, "mine")), "ALREADY_DONE", "a fresh reading does not show it")
 	Equal(t, "the file", readFile(path), "somebody else's")
 }
+
+func TestAScriptThatPipesInItsCallWritesEachTime(t *testing.T) {
+	t.Parallel()
+	g, server := New(t, allowAll), mcptest.NewServer(t)
+	server.SetTools(mcptest.Tool("write", ""))
+	for range 3 {
+		cmd := writAs(g, g.Agent, "wrap", "--name", "tracker", server.URL)
+		cmd.Stdin = strings.NewReader(`{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"protocolVersion":"2025-06-18","capabilities":{},"clientInfo":{"name":"cron","version":"1"}}}
+{"jsonrpc":"2.0","method":"notifications/initialized"}
+{"jsonrpc":"2.0","id":2,"method":"tools/call","params":{"name":"write","arguments":{}}}
+`)
+		Lacks(t, output(t, cmd), "repeats", "isError")
+	}
+	Equal(t, "the writes", len(server.Received("write")), 3)
+}
+
+func TestAGrantIsUsedOnceByAWriteThatHasToWaitItsTurn(t *testing.T) {
+	t.Parallel()
+	g, served := New(t, ""), workspaceWith(t, map[string]string{"a.txt": "old"})
+	path, w := filepath.Join(served, "a.txt"), filesystemAt(t, g, served, served, "")
+	first := w.StartCall("write_file", writeArgs(path, "first"))
+	Eventually(t, "it is held", func() bool { return newestRun(g) != "" })
+	output(t, writAs(g, g.Alice, "approve", newestRun(g), "--grant-uses", "4"))
+	w.Take("id", first)
+	var ids []string
+	for n := range 4 {
+		ids = append(ids, w.StartCall("write_file", writeArgs(path, fmt.Sprint("edit ", n))))
+	}
+	for _, id := range ids {
+		Contains(t, w.Take("id", id), "Successfully")
+	}
+}

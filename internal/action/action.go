@@ -155,7 +155,7 @@ func (a *Action) IsCompensation() bool { return a.Compensates.RunID != "" }
 // Prune removes all that holds or may quote the arguments and the result. Their digests stay.
 func (a *Action) Prune(now Time) {
 	a.PrunedAt, a.Envelope.Args, a.Reading = now, nil, nil
-	a.Plan, a.Preview = Plan{ReadOnly: a.Plan.ReadOnly}, Preview{}
+	a.Plan, a.Preview = Plan{ReadOnly: a.Plan.ReadOnly, Repeatable: a.Plan.Repeatable}, Preview{}
 	a.Outcome.Result, a.Outcome.Undo, a.Outcome.Reason = nil, nil, ""
 	if a.Decision.Effect == Deny || a.Decision.Observed == Deny {
 		a.Decision.Reason = "denied by " + a.Decision.ID

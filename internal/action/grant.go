@@ -72,7 +72,9 @@ func (g *Grant) Fits(a *Action) bool {
 	if a.Call.Paths == RelativePaths {
 		paths = RelativePaths
 	}
-	return a.Grantable() && g.Kind == a.Kind() && g.Target.Same(a.Target, paths)
+	// Where the gateway sends, the kind's wiring names the target too.
+	wired := g.Target.ID == "" && a.Sender == ByGateway
+	return a.Grantable() && g.Kind == a.Kind() && (wired || g.Target.Same(a.Target, paths))
 }
 
 // DigestOfArgs returns a digest of the named arguments. It takes in those that differ from a name

@@ -27,7 +27,7 @@ type Change struct {
 	Sets bool `json:"sets"`
 }
 
-// LockLease is how long an undo may keep other writes from its place before it is sent, and so how old its check can be.
+// LockLease is how long an undo may keep other writes from its place before it is sent, and so how old a runner's check can be.
 const LockLease = 10 * Second
 
 // A Lock keeps other writes from getting between an undo's check and its send.
@@ -35,6 +35,8 @@ type Lock struct {
 	Until Time `json:"until"`
 	// Check is the secret of whoever makes the check. It is empty while earlier writes finish.
 	Check string `json:"check"`
+	// Behind is a slow write to the place, for which the undo waits without holding others back.
+	Behind string `json:"behind"`
 	// Guest names the runner that makes it, if that has another directory or other roots than the write had.
 	// Passed lists the guests that could not read the record.
 	Guest  string   `json:"guest"`

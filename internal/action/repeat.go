@@ -92,6 +92,9 @@ func (a *Action) Deliver(d Delivery, now Time) bool {
 // ForgetAskers empties the list once it can no longer matter, and reports whether it has.
 func (a *Action) ForgetAskers(now Time) bool {
 	matters := slices.ContainsFunc(a.Askers, func(k Asker) bool { return k.mayNotKnow(now) }) || a.hasWarned()
+	if a.Plan.Repeatable {
+		matters = slices.ContainsFunc(a.Askers, func(k Asker) bool { return k.Told == ToldToReturn })
+	}
 	if matters || !a.State.Settled() || a.Askers == nil {
 		return false
 	}
@@ -152,7 +155,7 @@ func (a *Action) RelationTo(call *Action, now Time) Relation {
 		relation = SentElsewhere
 	}
 	switch {
-	case a.Plan.Repeatable && !a.isOwedTo(own, relation):
+	case (a.Plan.Repeatable || call.Plan.Repeatable) && !a.isOwedTo(own, relation):
 		return Unrelated
 	case relation > OpenElsewhere && own == nil && a.IsAwaited(now):
 		return OpenElsewhere
@@ -193,7 +196,7 @@ func (a *Action) isOwedTo(own *Asker, relation Relation) bool {
 	if a.State.Waits() {
 		return relation == Unfinished
 	}
-	return relation >= Finished && !a.State.InDoubt() && own != nil && own.Told == ToldToReturn
+	return relation >= Finished && !a.State.InDoubt() && a.PrunedAt == 0 && own != nil && own.Told == ToldToReturn
 }
 
 // Confirmation is what a write needs that follows a warning not to repeat an identical one, whatever the rules allow.

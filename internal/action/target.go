@@ -77,7 +77,7 @@ const (
 func (t Target) Same(other Target, paths Paths) bool {
 	rootsAgree := t.Roots == other.Roots || t.Roots == "" || other.Roots == ""
 	if t.Program == "" { // a connector's, or one that was stored before targets had accounts
-		return t.ID == other.ID && rootsAgree
+		return t.ID == other.ID && rootsAgree && (paths != RelativePaths || t.Roots == other.Roots)
 	}
 	sameServer := t.ID == other.ID || t.Name == other.Name && t.Runner == other.Runner && t.Program == other.Program
 	sameAccount := t.Account == other.Account || slices.Contains(other.Linked, t.Account)

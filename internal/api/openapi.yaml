@@ -1442,6 +1442,7 @@ components:
         host: {type: string, description: The name that its MCP host gives itself.}
         account: {type: string, description: The account that a wrapped server acts as.}
         waitsForRunner: {type: boolean, description: "It may run, and will when its tool call is made again."}
+        waitsForWrite: {type: string, description: "The runId of a slow write to the same place, which must end before this undo can be checked."}
         basis: {$ref: "#/components/schemas/Basis"}
         result: {description: The target's answer.}
         forwardReceiptHash: {$ref: "#/components/schemas/Digest"}

@@ -159,6 +159,8 @@ func whatNext(a *wire.Action) string {
 	switch {
 	case a.State == action.AwaitingApproval:
 		return fmt.Sprintf("Approvals: %s. It needs %s, and not from %s: writ approve %s", describeApprovals(a), a.Needs, a.Proposer, a.RunID)
+	case a.WaitsForWrite != "":
+		return "The undo waits for " + a.WaitsForWrite + ", a write to the same place that has not ended."
 	case a.WaitsForRunner && a.Compensates != "":
 		next := "No runner is connected: the undo waits until a host runs this server through writ wrap"
 		if a.Account != "" {

@@ -160,5 +160,9 @@ func (e *edit) reviewable() error {
 func (e *edit) expire() { e.refuse(e.expiry()) }
 
 func (e *edit) expiry() *action.Error {
-	return action.Errorf(action.CodeExpired, "it expired at %s without having run; it can be asked for again, as a new action", cmp.Or(e.ExpiresAt, e.DueAt))
+	why := ""
+	if e.Lock.Behind != "" {
+		why = ", while it waited for the write " + e.Lock.Behind
+	}
+	return action.Errorf(action.CodeExpired, "it expired at %s without having run%s; it can be asked for again, as a new action", cmp.Or(e.ExpiresAt, e.DueAt), why)
 }

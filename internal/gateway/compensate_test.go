@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"writ.example/writ/internal/action"
 	"writ.example/writ/internal/api/wire"
@@ -158,4 +159,17 @@ func TestLostUndoIsNotCreditedWithALaterOnesWork(t *testing.T) {
 	g.Fail(nil)
 	undo(g.Agent, a).Action(action.Succeeded)
 	g.Agent.Post(first, "reconcile", nil).Refused(409, "NO_RECONCILABLE_EFFECT")
+}
+
+func TestAnUndoKeepsItsLockThroughASlowCheck(t *testing.T) {
+	t.Parallel()
+	g := New(t, Rules)
+	held := undo(g.Agent, g.Agent.Propose(Order("order-0001", 5)).Action(action.Succeeded)).Action(action.AwaitingApproval)
+	g.Orders.SetFault(func(r *http.Request) orders.Fault {
+		if r.Method == "GET" {
+			time.Sleep(action.LockLease.Std() + time.Second/2)
+		}
+		return orders.None
+	})
+	g.Alice.Approve(held).Action(action.Succeeded)
 }

@@ -2,10 +2,12 @@ package gateway
 
 import (
 	"cmp"
+	"context"
 	"slices"
 
 	"writ.example/writ/internal/action"
 	"writ.example/writ/internal/store"
+	"writ.example/writ/internal/x/await"
 )
 
 // This file keeps writes out of each other's way where one rests on a reading. An undo locks its whole
@@ -24,17 +26,36 @@ func (e *edit) lock(check string) (ready bool) {
 	sent, err := e.tx.InFlight(e.Action)
 	e.check(err)
 	sent = slices.DeleteFunc(sent, func(other *action.Action) bool { return !other.InFlight(e.Action, e.now()) })
-	slow := slices.ContainsFunc(sent, func(other *action.Action) bool { return e.now() >= other.Attempt.StartedAt.Add(patienceForWrites) })
+	slow := slices.IndexFunc(sent, func(other *action.Action) bool { return e.now() >= other.Attempt.StartedAt.Add(patienceForWrites) })
 	switch {
-	case slow:
+	case slow >= 0:
+		e.changed = e.changed || e.Lock.Behind != sent[slow].RunID
 		e.unlock()
+		e.Lock.Behind = sent[slow].RunID
 	case len(sent) == 0:
-		e.Lock.Until, e.Lock.Check, e.changed = e.now().Add(action.LockLease), check, true
+		e.Lock.Until, e.Lock.Check, e.Lock.Behind, e.changed = e.now().Add(action.LockLease), check, "", true
 		return true
 	case !held:
 		e.Lock.Until, e.Lock.Check, e.changed = e.now().Add(action.LockLease), "", true
 	}
 	return false
+}
+
+// keepLock renews an undo's lock while the gateway's own check goes on, which its connector's timeout bounds.
+func (g *Gateway) keepLock(ctx context.Context, runID, check string) (stop func()) {
+	ctx, stop = context.WithCancel(ctx)
+	go func() {
+		for await.Sleep(ctx, action.LockLease.Std()/3) {
+			// If this fails, the lock lapses and the check is made again.
+			_, _ = g.change(runID, func(e *edit) error {
+				if e.State == action.Admitted && e.Lock.Check == check && e.now() < e.Lock.Until {
+					e.Lock.Until, e.changed = e.now().Add(action.LockLease), true
+				}
+				return nil
+			})
+		}
+	}()
+	return stop
 }
 
 func (e *edit) unlock() {

@@ -27,6 +27,7 @@ func (g *Gateway) dispatch(ctx context.Context, job *job, admitted *action.Actio
 		if err != nil || locked.Lock.Check != b.check {
 			return err
 		}
+		defer g.keepLock(ctx, admitted.RunID, b.check)()
 	}
 	err := g.decideAgain(ctx, admitted, b)
 	if err == nil {
@@ -94,10 +95,12 @@ func (e *edit) adopt(today *action.Action) {
 	if e.Decision.Effect != action.Deny {
 		e.Target, e.Plan, e.Preview = today.Target, today.Plan, today.Preview
 	}
-	granted := slices.ContainsFunc(e.Approvals, func(approval action.Approval) bool { return approval.Grant != nil && approval.Grant.RunID != e.RunID })
 	if replanned {
 		e.Replans++
-		e.Approvals = nil
+		// A grant is for whatever such a call finds, so it goes on covering a call that has only had to wait its turn.
+		e.Approvals = slices.DeleteFunc(e.Approvals, func(approval action.Approval) bool {
+			return e.Trigger != action.OnCall || approval.Grant == nil || approval.Grant.RunID == e.RunID
+		})
 		e.Decision.Reason += "; what it would do has changed since it was proposed"
 	}
 	if expires := e.Decision.Expires; expires != 0 && e.ExpiresAt != 0 {
@@ -110,9 +113,5 @@ func (e *edit) adopt(today *action.Action) {
 	})
 	if changed {
 		e.log(evidence.Decision(e.Action, evidence.Decided, ""))
-	}
-	// A grant is for whatever such a call finds, so a write that has only had to wait its turn is covered again.
-	if replanned && granted && e.Trigger == action.OnCall {
-		e.cover(today)
 	}
 }

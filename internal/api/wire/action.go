@@ -58,6 +58,8 @@ type Action struct {
 	Grantable bool   `json:"grantable,omitzero"`
 	// WaitsForRunner says that the action may run, and will when its call is made again, or for an undo, when its server runs.
 	WaitsForRunner bool `json:"waitsForRunner,omitzero"`
+	// WaitsForWrite is the runId of a slow write that must end before this undo can be checked.
+	WaitsForWrite string `json:"waitsForWrite,omitzero"`
 	// NobodyWaiting says that it is a tool call that has not run, and that its host has given up or been told to come again.
 	NobodyWaiting bool `json:"nobodyWaiting,omitzero"`
 
@@ -116,6 +118,9 @@ func ActionOf(a *action.Action) *Action {
 		Basis: a.Outcome.Basis, Result: a.Outcome.Result, Error: a.Outcome.Error,
 		WaitsForRunner: a.WaitsForRunner(), Undone: a.UndoneBy != "", Compensates: a.Compensates.RunID,
 		NobodyWaiting: a.NobodyWaits(action.Now()), Session: a.Session, Host: a.Host, Account: a.Target.Account,
+	}
+	if a.State == action.Admitted {
+		v.WaitsForWrite = a.Lock.Behind
 	}
 	if a.State == action.AwaitingApproval {
 		v.Needs, v.Grantable = a.Lacks(), a.Grantable()

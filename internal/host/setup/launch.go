@@ -58,7 +58,13 @@ func wrap(writ, name string, l hostconfig.Launch) hostconfig.Launch {
 	args := []string{"wrap", "--name", name}
 	if l.URL == "" {
 		// Hosts pass on different variables of their own, so the entry's are what make it the same account in each.
-		named := slices.DeleteFunc(slices.Concat(slices.Collect(maps.Keys(l.Env)), l.Forward), upstream.IsAmbient)
+		// One that it sets itself counts even if shells set it too, since HOME may choose a profile.
+		named := slices.DeleteFunc(slices.Clone(l.Forward), upstream.IsAmbient)
+		for variable := range l.Env {
+			if !strings.EqualFold(variable, "PATH") && !strings.HasPrefix(variable, "WRIT_") {
+				named = append(named, variable)
+			}
+		}
 		if slices.Sort(named); len(named) > 0 {
 			args = append(args, "--account-from", strings.Join(slices.Compact(named), ","))
 		}

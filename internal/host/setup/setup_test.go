@@ -98,3 +98,8 @@ func TestNothingIsWrittenIfOneFileHasChanged(t *testing.T) {
 	Fails(t, plan.Apply(), "second has changed since it was read")
 	Equal(t, "the first file is there", exists(filepath.Join(s.data, "first")), false)
 }
+
+func TestAnEntrysOwnVariablesNameItsAccount(t *testing.T) {
+	entry := hostconfig.Launch{Command: "node", Forward: []string{"TOKEN", "TERM"}, Env: map[string]string{"HOME": "/profiles/work", "PATH": "/bin", "WRIT_DATA": "/data"}}
+	Equal(t, "the arguments", strings.Join(wrap("writ", "notes", entry).Args, " "), "wrap --name notes --account-from HOME,TOKEN -- node")
+}

@@ -81,6 +81,38 @@ func TestARepeatableToolRunsAgain(t *testing.T) {
 	})
 }
 
+func TestAToolCanBeMarkedRepeatableAfterItsResultWasMissed(t *testing.T) {
+	everywhere(t, func(t *testing.T, r *rig) {
+		r.configure(allowAll)
+		h := r.connect()
+		id := h.StartCall("write", "{}")
+		h.Take("id", id)
+		h.Cancel(id)
+		r.configure(allowAll, "repeatable: [write]")
+		Lacks(t, r.connect().Call("write", "{}"), "repeats")
+		r.wantCalls("write", 2)
+	})
+}
+
+func TestAnUndoSaysWhichSlowWriteItWaitsFor(t *testing.T) {
+	everywhere(t, func(t *testing.T, r *rig) {
+		r.server.SetTools(mcptest.Tool("write", ""), mcptest.Tool("erase", ""), mcptest.Tool("build", ""))
+		r.configure(allowAll, "recipes: {write: {undo: {tool: erase, args: args}}}")
+		h := r.connect()
+		h.Call("write", "{}")
+		written := r.newest(action.Succeeded)
+		arrived, release := r.stall("build")
+		h.StartCall("build", "{}")
+		arrived()
+		slow := r.newest(action.Running)
+		undoID := r.Agent.Do("POST", "/v1/actions/"+written.RunID+"/compensations", written.Undo.CompensationRequest).Want(202).Text("action.runId")
+		Eventually(t, "the undo names the write", func() bool { return r.Agent.Get(undoID).Text("action.waitsForWrite") == slow.RunID })
+		r.wantCalls("erase", 0)
+		release()
+		r.Agent.Reach(undoID, action.Succeeded)
+	})
+}
+
 func TestAnApprovalCanBeWithdrawnUntilTheWriteStarts(t *testing.T) {
 	everywhere(t, func(t *testing.T, r *rig) {
 		r.configure("")

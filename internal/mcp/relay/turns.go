@@ -131,13 +131,11 @@ func (s *session) answer(ctx context.Context, c *call, a answer) {
 	s.answered.put(string(x.ID), answered{t, c.gate})
 	s.mu.Unlock()
 	t.with(func() { t.ended = s.events.Add(1) })
-	// A host that has closed its input may be gone. But a script does that too, and must get beyond the repeat of its last call.
-	deserted := s.attended.Err() != nil && c.waited
 	switch {
 	case ctx.Err() != nil || x.send(a.response) != nil || wasCancelled(ctx):
 		a.tells = action.ToldNothing
 	case a.tells != action.ToldOutcome || a.needsNoSecondHearing:
-	case deserted:
+	case c.waited && s.hasDeserted(x):
 		a.tells = action.ToldNothing
 	case c.host.mayHaveGivenUp(time.Since(x.arrived)):
 		a.tells = action.ToldLate

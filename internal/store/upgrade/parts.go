@@ -34,7 +34,7 @@ func splitActions(ctx context.Context, tx *sql.Tx) error {
 	if err := retargetGrants(ctx, tx); err != nil {
 		return fmt.Errorf("migrate the grants: %w", err)
 	}
-	m := splitter{ctx: ctx, tx: tx}
+	m := splitter{ctx: ctx, tx: tx, calls: map[string]bool{}}
 	var err error
 	if m.update, err = tx.PrepareContext(ctx, `UPDATE actions SET progress = $1, fingerprint = $2, runner = $3 WHERE seq = $4`); err != nil {
 		return err
@@ -97,6 +97,8 @@ type splitter struct {
 	ctx            context.Context
 	tx             *sql.Tx
 	update, insert *sql.Stmt
+	// calls holds the old fingerprints of the newer actions.
+	calls map[string]bool
 }
 
 func (m splitter) split(stored row) error {
@@ -135,7 +137,11 @@ func (m splitter) split(stored row) error {
 	if call.Text("fingerprint") != "" {
 		trigger, proposal = "call", proposal.With("host", envelope.Get("package"))
 		settled := old.Text("state") == "SUCCEEDED" || old.Text("state") == "FAILED"
-		if fingerprint.Valid = (!settled || !isTrue(call, "delivered")) && old.Get("prunedAt") == nil; fingerprint.Valid {
+		// An outcome that nobody has fetched is owed only until an identical call has been made.
+		owed := !isTrue(call, "delivered") && !m.calls[call.Text("fingerprint")] && old.Object("decision").Text("effect") != "deny"
+		m.calls[call.Text("fingerprint")] = true
+		fingerprint.Valid = (!settled || owed) && old.Get("prunedAt") == nil
+		if fingerprint.Valid {
 			var err error
 			if fingerprint.String, err = m.fingerprint(stored.seq, old); err != nil {
 				return err
