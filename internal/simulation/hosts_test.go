@@ -35,8 +35,8 @@ type host struct {
 type session struct {
 	number, account int
 	door            door
-	// leftAt is when the host closed it.
-	leftAt action.Time
+	// leftAt is when the host closed it, and exitedAt when its relay ended first, because its server had died.
+	leftAt, exitedAt action.Time
 	// input takes lines for the relay, and closing it ends the host's side.
 	input chan string
 	// ended is closed when the host has left, and alive ends if its relay was killed.
@@ -69,7 +69,12 @@ func (w *world) sessionOf(h *host, n int) *session {
 		defer out.Close()
 		defer in.Close()
 		_ = tools.ServeStdio(s.alive, s.alive, link{w, gate, s}, 10*time.Second, in, out) // it ends when its server dies
-		w.locked(func() { w.end(h, s) })
+		w.locked(func() {
+			if h.session == s {
+				s.exitedAt = w.now()
+			}
+			w.end(h, s)
+		})
 	}()
 	go func() {
 		defer toRelay.Close()
@@ -176,7 +181,7 @@ func (w *world) giveUp(c *call, silent bool) {
 		return
 	}
 	w.note("call %d is cancelled", c.id)
-	c.cancelled, c.lossesAtCancel = true, w.losses
+	c.cancelled, c.cancelledAt, c.lossesAtCancel = true, w.now(), w.losses
 	c.session.input <- fmt.Sprintf(`{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":%d}}`, c.id)
 }
 

@@ -54,6 +54,7 @@ type call struct {
 	runID         string
 
 	listening, stalls, cancelled bool
+	cancelledAt                  action.Time
 	lossesAtCancel               int
 	// answer is what was written out, and heard says that the host took it in.
 	answer     string
@@ -180,6 +181,8 @@ func (w *world) checkForDouble(second *arrival) {
 	case w.approvals[second.action.RunID].ofDouble || w.approvals[first.action.RunID].ofDouble && first.number > second.number:
 		w.seen["confirmed double"]++
 	case w.cannotBeToldFromAWish(first, second.call):
+	case first.number > second.number && w.wasTakenOver(second, first.call):
+		// The retry has overtaken the write that it repeats.
 	case w.callOf(second.action.Trace).intent != second.call.intent:
 		// It has started an identical write that another caller meant.
 	case second.tool == "set" && first.account == second.account && !overwritesAnother:
@@ -212,12 +215,20 @@ func (w *world) cannotBeToldFromAWish(first *arrival, retry *call) bool {
 			return w.passesFor(c, first, retry) // an identical call has been given the outcome
 		}
 		if c.cancelled {
-			return !sameSession && w.losses > c.lossesAtCancel // the cancellation has died with its relay
+			return !sameSession && (w.losses > c.lossesAtCancel || c.cancelledAt == c.session.exitedAt) // the cancellation has died with its relay
 		}
 		// The host has dropped an answer without a word. Only a slow one is doubted, in that session, for ten minutes.
 		slow := c.answeredAt > c.madeAt.Add(4*action.Second)
 		doubted := slow && sameSession && w.now() < c.answeredAt.Add(10*action.Minute)
 		return !c.heard && !doubted
+	})
+}
+
+// wasTakenOver reports whether an identical call of another session has joined a write whose own caller had gone, and waits for it still.
+// That one then passes for the retry, and the true retry for another session's own business.
+func (w *world) wasTakenOver(first *arrival, retry *call) bool {
+	return slices.ContainsFunc(w.calls, func(c *call) bool {
+		return c.runID == first.action.RunID && c.intent != retry.intent && c.session != retry.session && c.answer == "" && w.passesFor(c, first, retry)
 	})
 }
 

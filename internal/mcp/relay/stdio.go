@@ -66,6 +66,13 @@ func (r *Relay) ServeStdio(interrupted, abort context.Context, gate Gate, wait t
 		}
 	}
 
+	// A cancellation that has been read still counts if the server has just exited. The host will retry in a new session.
+	for range len(ordered) {
+		if m := <-ordered; m.Method == "notifications/cancelled" {
+			f.cancelled(m)
+		}
+	}
+
 	defer time.AfterFunc(readGrace, endRequests).Stop()
 	exit, _ := errors.AsType[*upstream.ExitError](context.Cause(ctx))
 	finishing, cancel := context.WithTimeout(abort, finishGrace)
