@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"net/http"
+	"net/url"
 	"slices"
 	"strings"
-
-	"github.com/google/go-github/v93/github"
 
 	"writ.example/writ/internal/action"
 	"writ.example/writ/internal/x/clip"
@@ -27,31 +27,31 @@ func (j *job) previewChanges(ctx context.Context, baseField, headline string) (_
 	if err != nil {
 		return action.Preview{}, 0, err
 	}
-	comparison, _, err := j.api.Repositories.CompareCommits(ctx, j.Owner, j.Repo, baseSHA, j.HeadSHA, nil)
+	comparison, err := call[comparisonReply](ctx, j, http.MethodGet, "compare/"+url.PathEscape(baseSHA+"..."+j.HeadSHA), nil)
 	if isMissing(err) {
 		err = invalid.Under(invalid.Errorf(baseField, "%s and %s have no history in common", j.Base, j.Head), "args")
 	}
 	if err != nil {
 		return action.Preview{}, 0, err
 	}
-	commits, files := comparison.GetTotalCommits(), changedFiles(comparison)
+	commits, files := comparison.TotalCommits, changedFiles(comparison)
 
 	// The lists come before the patches, so that they are the last to be cut.
 	var text strings.Builder
 	for _, commit := range comparison.Commits {
-		subject, _, _ := strings.Cut(commit.GetCommit().GetMessage(), "\n")
-		fmt.Fprintf(&text, "commit %s %s\n", short(commit.GetSHA()), clip.Text(subject, 100))
+		subject, _, _ := strings.Cut(commit.Commit.Message, "\n")
+		fmt.Fprintf(&text, "commit %s %s\n", short(commit.SHA), clip.Text(subject, 100))
 	}
 	for _, file := range files {
-		fmt.Fprintf(&text, "%s %q\n", file.GetStatus(), file.GetFilename())
+		fmt.Fprintf(&text, "%s %q\n", file.Status, file.Filename)
 	}
 	unshown := 0
 	for _, file := range files {
-		if file.GetPatch() == "" {
+		if file.Patch == "" {
 			unshown++
 			continue
 		}
-		fmt.Fprintf(&text, "--- %q\n+++ %q\n%s\n", cmp.Or(file.GetPreviousFilename(), file.GetFilename()), file.GetFilename(), file.GetPatch())
+		fmt.Fprintf(&text, "--- %q\n+++ %q\n%s\n", cmp.Or(file.PreviousFilename, file.Filename), file.Filename, file.Patch)
 	}
 
 	preview := action.Preview{
@@ -67,15 +67,15 @@ func (j *job) previewChanges(ctx context.Context, baseField, headline string) (_
 	return preview, commits, nil
 }
 
-func changedFiles(comparison *github.CommitsComparison) []*github.CommitFile {
+func changedFiles(comparison comparisonReply) []fileReply {
 	files := comparison.Files
 	if files != nil {
 		return files
 	}
 	// Gitea lists them by commit.
 	for _, commit := range comparison.Commits {
-		for _, file := range commit.GetFiles() {
-			if !slices.ContainsFunc(files, func(f *github.CommitFile) bool { return f.GetFilename() == file.GetFilename() }) {
+		for _, file := range commit.Files {
+			if !slices.ContainsFunc(files, func(f fileReply) bool { return f.Filename == file.Filename }) {
 				files = append(files, file)
 			}
 		}

@@ -7,8 +7,6 @@ import (
 	"net/url"
 	"time"
 
-	"github.com/google/go-github/v93/github"
-
 	"writ.example/writ/internal/action"
 	"writ.example/writ/internal/x/invalid"
 	"writ.example/writ/internal/x/textdiff"
@@ -24,18 +22,18 @@ func (comments) checkArguments(check *action.Checker, args arguments) {
 func (comments) pin(context.Context, *job) error { return nil }
 
 func (comments) describe(ctx context.Context, j *job) (action.Preview, error) {
-	issue, _, err := call[issueReply](ctx, j, http.MethodGet, fmt.Sprint("issues/", j.Number), nil)
+	issue, err := call[issueReply](ctx, j, http.MethodGet, fmt.Sprint("issues/", j.Number), nil)
 	if isMissing(err) {
 		err = invalid.Under(invalid.Errorf("number", "%s has no issue or pull request %d", j.repository(), j.Number), "args")
 	}
 	return action.Preview{
-		Summary: fmt.Sprintf("Comment on %s#%d, %q, which is %s", j.repository(), j.Number, issue.GetTitle(), issue.GetState()),
+		Summary: fmt.Sprintf("Comment on %s#%d, %q, which is %s", j.repository(), j.Number, issue.Title, issue.State),
 		Diff:    textdiff.Of("comment", "", j.Body+"\n"),
 	}, err
 }
 
 func (comments) create(ctx context.Context, j *job) (post, error) {
-	comment, _, err := j.api.Issues.CreateComment(ctx, j.Owner, j.Repo, j.Number, github.IssueCommentRequest{Body: j.Body})
+	comment, err := call[commentReply](ctx, j, http.MethodPost, fmt.Sprintf("issues/%d/comments", j.Number), fields{"body": j.Body})
 	return commentPost(comment), err
 }
 
@@ -44,7 +42,7 @@ func (comments) list(ctx context.Context, j *job, since time.Time) (listing, err
 	if !since.IsZero() {
 		filters.Set("since", since.Format(time.RFC3339))
 	}
-	return readAll(ctx, j, fmt.Sprintf("issues/%d/comments", j.Number), filters, func(comment *github.IssueComment) (post, bool) {
+	return readAll(ctx, j, fmt.Sprintf("issues/%d/comments", j.Number), filters, func(comment commentReply) (post, bool) {
 		return commentPost(comment), true
 	})
 }
@@ -54,7 +52,7 @@ func (comments) result(_ *job, p post) *result {
 }
 
 func (c comments) get(ctx context.Context, j *job) (post, error) {
-	comment, _, err := j.api.Issues.GetComment(ctx, j.Owner, j.Repo, j.Undoes)
+	comment, err := call[commentReply](ctx, j, http.MethodGet, fmt.Sprint("issues/comments/", j.Undoes), nil)
 	if !hasStatus(err, http.StatusNotFound) {
 		return commentPost(comment), err
 	}
@@ -75,10 +73,7 @@ func (c comments) get(ctx context.Context, j *job) (post, error) {
 }
 
 func (comments) retract(ctx context.Context, j *job) (post, error) {
-	response, err := j.api.Issues.DeleteComment(ctx, j.Owner, j.Repo, j.Undoes)
-	if err == nil && response.StatusCode != http.StatusNoContent {
-		err = errUnreadable
-	}
+	_, err := j.api.send(ctx, http.MethodDelete, j.address(fmt.Sprint("issues/comments/", j.Undoes)), nil)
 	return post{id: j.Undoes, state: stateDeleted}, err
 }
 
@@ -86,9 +81,11 @@ func (comments) undoWords(j *job) (verb, name string) {
 	return "Delete", fmt.Sprintf("comment %d on %s#%d", j.Undoes, j.repository(), j.Number)
 }
 
-func commentPost(comment *github.IssueComment) post {
-	return post{
-		id: comment.GetID(), author: accountID(comment.GetUser()), url: comment.GetHTMLURL(),
-		body: comment.GetBody(), created: comment.GetCreatedAt().Time, additions: additionsOf(nil, nil, nil, 0, comment.GetReactions()),
+func commentPost(comment commentReply) post {
+	p := comment.post()
+	p.id = comment.ID
+	if n := comment.Reactions.TotalCount; n > 0 {
+		p.additions = []string{"It has " + count(n, "reaction")}
 	}
+	return p
 }

@@ -68,8 +68,8 @@ func New(_ string, config Config, _ map[string]string) (*Connector, error) {
 	if err != nil {
 		return nil, err
 	}
-	c.api, err = newClient(c.root, c.credentials, limit)
-	return c, err
+	c.api = &client{c.root, c.credentials, limit}
+	return c, nil
 }
 
 // An allowlist holds "owner/name" and "owner/*".

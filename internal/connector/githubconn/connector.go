@@ -5,11 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
-	"github.com/google/go-github/v93/github"
 
 	"writ.example/writ/internal/action"
 	"writ.example/writ/internal/connector"
@@ -24,7 +24,7 @@ const (
 // A Connector is one account on one GitHub host.
 type Connector struct {
 	root        string // of the API, with a final slash
-	api         *github.Client
+	api         *client
 	credentials credentials
 	allowed     allowlist
 	times       action.Plan // without a target
@@ -73,20 +73,19 @@ type result struct {
 // A job is one action on its way to GitHub.
 type job struct {
 	target
-	api    *github.Client
+	api    *client
 	action *action.Action
 }
 
 func (j *job) repository() string { return j.Owner + "/" + j.Repo }
 
-// call makes a request under the repository, where go-github's own method or type will not do.
-func call[T any](ctx context.Context, j *job, method, path string, body any) (reply T, _ *github.Response, _ error) {
-	request, err := j.api.NewRequest(ctx, method, "repos/"+j.repository()+"/"+path, body)
-	if err != nil {
-		return reply, nil, err
-	}
-	response, err := j.api.Do(request, &reply)
-	return reply, response, err
+// address returns the API's path for one under the repository.
+func (j *job) address(path string) string { return "repos/" + j.repository() + "/" + path }
+
+// call makes a request under the repository.
+func call[T any](ctx context.Context, j *job, method, path string, body any) (T, error) {
+	reply, _, err := ask[T](ctx, j.api, method, j.address(path), body)
+	return reply, err
 }
 
 // A write is the steps of an operation, or of its undo. Only send changes anything.
@@ -128,7 +127,7 @@ func (c *Connector) Validate(ctx context.Context, a *action.Action) (action.Plan
 	ctx, cancel := context.WithTimeout(ctx, plan.Timeout.Std())
 	defer cancel()
 	if j.Author, err = c.credentials.account(ctx, c.api); err != nil {
-		return plan, planningError(fmt.Errorf("ask whose credentials these are: %w", plain(err)))
+		return plan, planningError(fmt.Errorf("ask whose credentials these are: %w", err))
 	}
 	if err := c.checkRepository(ctx, j); err != nil {
 		return plan, planningError(err)
@@ -146,15 +145,15 @@ func (c *Connector) Validate(ctx context.Context, a *action.Action) (action.Plan
 }
 
 func (c *Connector) checkRepository(ctx context.Context, j *job) error {
-	repository, _, err := c.api.Repositories.Get(ctx, j.Owner, j.Repo)
+	repository, _, err := ask[repositoryReply](ctx, c.api, http.MethodGet, "repos/"+j.repository(), nil)
 	switch {
 	case isMissing(err):
 		return invalid.Errorf("destination", "%s does not exist, has moved, or is hidden from the connector's account", j.repository())
 	case err != nil:
 		return err
 	// GitHub ignores case and policy does not, so another spelling would escape a rule about this repository.
-	case repository.GetName() != j.Repo && !c.allowed.names(j.Owner, j.Repo):
-		return invalid.Errorf("destination", "must spell the repository as GitHub does: %s", repository.GetName())
+	case repository.Name != j.Repo && !c.allowed.names(j.Owner, j.Repo):
+		return invalid.Errorf("destination", "must spell the repository as GitHub does: %s", repository.Name)
 	}
 	return nil
 }
@@ -222,7 +221,7 @@ func (c *Connector) Lookup(ctx context.Context, a *action.Action) (found action.
 	if err == nil {
 		found.Result, err = made.encode(a)
 	}
-	return found, plain(err)
+	return found, err
 }
 
 func (r *result) encode(a *action.Action) (jsontext.Value, error) {

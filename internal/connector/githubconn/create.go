@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/google/go-github/v93/github"
-
 	"writ.example/writ/internal/action"
 )
 
@@ -34,23 +32,26 @@ const (
 	stateDeleted = "deleted"
 )
 
-func additionsOf(labels []*github.Label, assignees []*github.User, milestone *github.Milestone, replies int, reactions *github.Reactions) (lines []string) {
-	for _, label := range labels {
-		lines = append(lines, "Label: "+label.GetName())
+func (r postReply) post() post {
+	return post{author: r.User.accountID(), url: r.HTMLURL, body: r.Body, created: r.CreatedAt}
+}
+
+func (r threadReply) post() post {
+	p := r.postReply.post()
+	p.id, p.title, p.state = int64(r.Number), r.Title, r.State
+	for _, label := range r.Labels {
+		p.additions = append(p.additions, "Label: "+label.Name)
 	}
-	for _, user := range assignees {
-		lines = append(lines, "Assignee: "+user.GetLogin())
+	for _, user := range r.Assignees {
+		p.additions = append(p.additions, "Assignee: "+user.Login)
 	}
-	if milestone != nil {
-		lines = append(lines, "Milestone: "+milestone.GetTitle())
+	if r.Milestone != nil {
+		p.additions = append(p.additions, "Milestone: "+r.Milestone.Title)
 	}
-	if replies > 0 {
-		lines = append(lines, "It has "+count(replies, "comment"))
+	if r.Comments > 0 {
+		p.additions = append(p.additions, "It has "+count(r.Comments, "comment"))
 	}
-	if n := reactions.GetTotalCount(); n > 0 {
-		lines = append(lines, "It has "+count(n, "reaction"))
-	}
-	return lines
+	return p
 }
 
 // says reports whether the post has the text and branches that the job sends.

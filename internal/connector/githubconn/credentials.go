@@ -7,6 +7,7 @@ import (
 	"encoding/pem"
 	"errors"
 	"fmt"
+	"net/http"
 	"net/url"
 	"os"
 	"strconv"
@@ -16,7 +17,6 @@ import (
 
 	"github.com/go-jose/go-jose/v4"
 	"github.com/go-jose/go-jose/v4/jwt"
-	"github.com/google/go-github/v93/github"
 	"golang.org/x/sync/semaphore"
 
 	"writ.example/writ/internal/x/invalid"
@@ -26,25 +26,30 @@ import (
 type credentials interface {
 	tokenSource
 	// account returns the id of the account that GitHub will name as the author.
-	account(context.Context, *github.Client) (int64, error)
+	account(context.Context, *client) (int64, error)
 }
 
 // A knownAccount remembers an id, which never changes for given credentials.
 type knownAccount struct{ id atomic.Int64 }
 
-func (k *knownAccount) get(ask func() (*github.User, *github.Response, error)) (int64, error) {
+// get asks for the user at the path that locate returns.
+func (k *knownAccount) get(ctx context.Context, api *client, locate func() (path string, _ error)) (int64, error) {
 	if id := k.id.Load(); id != 0 {
 		return id, nil
 	}
-	user, _, err := ask()
+	path, err := locate()
 	if err != nil {
 		return 0, err
 	}
-	if user.GetID() == 0 {
+	user, _, err := ask[userReply](ctx, api, http.MethodGet, path, nil)
+	if err != nil {
+		return 0, err
+	}
+	if user.ID == 0 {
 		return 0, errUnreadable
 	}
-	k.id.Store(user.GetID())
-	return user.GetID(), nil
+	k.id.Store(user.ID)
+	return user.ID, nil
 }
 
 type userToken struct {
@@ -64,8 +69,8 @@ func (u *userToken) token(context.Context) (string, error) { return u.value, nil
 
 func (*userToken) discard(string) bool { return false }
 
-func (u *userToken) account(ctx context.Context, api *github.Client) (int64, error) {
-	return u.user.get(func() (*github.User, *github.Response, error) { return api.Users.Get(ctx, "") })
+func (u *userToken) account(ctx context.Context, api *client) (int64, error) {
+	return u.user.get(ctx, api, func() (string, error) { return "user", nil })
 }
 
 // An appKey signs the short-lived tokens with which an App asks for an installation's.
@@ -88,11 +93,11 @@ const renewBefore = 5 * time.Minute
 
 type installation struct {
 	id    int64
-	asApp *github.Client
+	asApp *client
 	bot   knownAccount
 	// minting lets one request fetch a token while the others wait for it.
 	minting *semaphore.Weighted
-	current atomic.Pointer[github.InstallationToken]
+	current atomic.Pointer[tokenReply]
 }
 
 func newInstallation(config *AppConfig, root string, limit *rateLimit) (*installation, error) {
@@ -111,8 +116,8 @@ func newInstallation(config *AppConfig, root string, limit *rateLimit) (*install
 	if err != nil {
 		return nil, err
 	}
-	asApp, err := newClient(root, appKey{config.ID, signer}, limit)
-	return &installation{id: id, asApp: asApp, minting: semaphore.NewWeighted(1)}, err
+	asApp := &client{root, appKey{config.ID, signer}, limit}
+	return &installation{id: id, asApp: asApp, minting: semaphore.NewWeighted(1)}, nil
 }
 
 func (config *AppConfig) readKey() (_ *rsa.PrivateKey, err error) {
@@ -144,34 +149,31 @@ func (i *installation) token(ctx context.Context) (string, error) {
 		return "", err
 	}
 	defer i.minting.Release(1)
-	if held := i.current.Load(); time.Until(held.GetExpiresAt().Time) > renewBefore {
-		return held.GetToken(), nil
+	if held := i.current.Load(); held != nil && time.Until(held.ExpiresAt) > renewBefore {
+		return held.Token, nil
 	}
-	minted, _, err := i.asApp.Apps.CreateInstallationToken(ctx, i.id, &github.InstallationTokenOptions{})
-	if err == nil && minted.GetToken() == "" {
+	minted, _, err := ask[tokenReply](ctx, i.asApp, http.MethodPost, fmt.Sprintf("app/installations/%d/access_tokens", i.id), fields{})
+	if err == nil && minted.Token == "" {
 		err = errUnreadable
 	}
 	if err != nil {
-		return "", fmt.Errorf("get a token for installation %d: %w", i.id, plain(err))
+		return "", fmt.Errorf("get a token for installation %d: %w", i.id, err)
 	}
-	i.current.Store(minted)
-	return minted.GetToken(), nil
+	i.current.Store(&minted)
+	return minted.Token, nil
 }
 
 func (i *installation) discard(token string) bool {
-	if held := i.current.Load(); held.GetToken() == token {
+	if held := i.current.Load(); held != nil && held.Token == token {
 		i.current.CompareAndSwap(held, nil)
 	}
 	return true
 }
 
 // account finds the App's bot user, since an installation's token cannot ask who it is.
-func (i *installation) account(ctx context.Context, api *github.Client) (int64, error) {
-	return i.bot.get(func() (*github.User, *github.Response, error) {
-		app, response, err := i.asApp.Apps.Get(ctx, "")
-		if err != nil {
-			return nil, response, err
-		}
-		return api.Users.Get(ctx, url.PathEscape(app.GetSlug()+"[bot]"))
+func (i *installation) account(ctx context.Context, api *client) (int64, error) {
+	return i.bot.get(ctx, api, func() (string, error) {
+		app, _, err := ask[appReply](ctx, i.asApp, http.MethodGet, "app", nil)
+		return "users/" + url.PathEscape(app.Slug+"[bot]"), err
 	})
 }

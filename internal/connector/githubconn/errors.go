@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"net/url"
 	"slices"
 
 	"writ.example/writ/internal/action"
@@ -55,21 +54,13 @@ func isMissing(err error) bool {
 	return hasStatus(err, http.StatusNotFound, http.StatusGone, http.StatusMovedPermanently)
 }
 
-// plain takes off the method and URL that net/http puts before an error.
-func plain(err error) error {
-	if wrapped, ok := err.(*url.Error); ok { //nolint:errorlint // only the outermost is to go
-		return wrapped.Err
-	}
-	return err
-}
-
 // planningError words an error of Validate or Preview. What is not the proposal's fault may pass.
 func planningError(err error) error {
 	_, faulty := errors.AsType[invalid.Issues](err)
 	if _, coded := errors.AsType[*action.Error](err); err == nil || faulty || coded {
 		return err
 	}
-	return action.Unreachable("GitHub", plain(err))
+	return action.Unreachable("GitHub", err)
 }
 
 // unsentError words an error that came before the write.
@@ -77,13 +68,13 @@ func unsentError(err error) error {
 	if cause, coded := errors.AsType[*action.Error](err); coded {
 		return &connector.Failure{Cause: cause}
 	}
-	return connector.NotSent(plain(err))
+	return connector.NotSent(err)
 }
 
 // sendError says what an error of the write itself shows.
 func sendError(err error) error {
 	if errors.Is(err, sendonce.ErrNotSent) {
-		return connector.NotSent(plain(err))
+		return connector.NotSent(err)
 	}
 	if cause, coded := errors.AsType[*action.Error](err); coded {
 		return &connector.Failure{Sent: true, Cause: cause}
@@ -93,5 +84,5 @@ func sendError(err error) error {
 	} else if ok {
 		return connector.Answered(reply.status, reply.Error())
 	}
-	return plain(err)
+	return err
 }

@@ -7,20 +7,12 @@ import (
 	"net/url"
 	"time"
 
-	"github.com/google/go-github/v93/github"
-
 	"writ.example/writ/internal/action"
 	"writ.example/writ/internal/x/textdiff"
 )
 
 // issues is the [postKind] of issues.
 type issues struct{}
-
-// An issueReply leaves out the issue's repository, which Gitea gives in a form that go-github cannot read.
-type issueReply struct {
-	github.Issue
-	Repository struct{} `json:"repository"`
-}
 
 func (issues) checkArguments(check *action.Checker, args arguments) {
 	checkNotBlank(check, "title", args.Title)
@@ -36,7 +28,7 @@ func (issues) describe(_ context.Context, j *job) (action.Preview, error) {
 }
 
 func (issues) create(ctx context.Context, j *job) (post, error) {
-	issue, _, err := call[issueReply](ctx, j, http.MethodPost, "issues", github.CreateIssueRequest{Title: j.Title, Body: &j.Body})
+	issue, err := call[issueReply](ctx, j, http.MethodPost, "issues", fields{"title": j.Title, "body": j.Body})
 	return issuePost(issue), err
 }
 
@@ -44,7 +36,7 @@ func (issues) create(ctx context.Context, j *job) (post, error) {
 func (issues) list(ctx context.Context, j *job, since time.Time) (listing, error) {
 	filters := url.Values{"state": {"all"}, "since": {since.Format(time.RFC3339)}}
 	return readAll(ctx, j, "issues", filters, func(issue issueReply) (post, bool) {
-		return issuePost(issue), issue.GetPullRequestLinks() == nil
+		return issuePost(issue), issue.PullRequest == nil
 	})
 }
 
@@ -53,13 +45,12 @@ func (issues) result(_ *job, p post) *result {
 }
 
 func (issues) get(ctx context.Context, j *job) (post, error) {
-	issue, _, err := call[issueReply](ctx, j, http.MethodGet, fmt.Sprint("issues/", j.Undoes), nil)
+	issue, err := call[issueReply](ctx, j, http.MethodGet, fmt.Sprint("issues/", j.Undoes), nil)
 	return issuePost(issue), err
 }
 
 func (issues) retract(ctx context.Context, j *job) (post, error) {
-	issue, _, err := call[issueReply](ctx, j, http.MethodPatch, fmt.Sprint("issues/", j.Undoes),
-		github.UpdateIssueRequest{State: new(stateClosed), StateReason: new("not_planned")})
+	issue, err := call[issueReply](ctx, j, http.MethodPatch, fmt.Sprint("issues/", j.Undoes), fields{"state": stateClosed, "state_reason": "not_planned"})
 	return issuePost(issue), err
 }
 
@@ -68,9 +59,7 @@ func (issues) undoWords(j *job) (verb, name string) {
 }
 
 func issuePost(issue issueReply) post {
-	return post{
-		id: int64(issue.GetNumber()), author: accountID(issue.GetUser()), url: issue.GetHTMLURL(),
-		title: issue.GetTitle(), body: issue.GetBody(), state: issue.GetState(), created: issue.GetCreatedAt().Time,
-		reopened: issue.GetStateReason() == "reopened", additions: additionsOf(issue.Labels, issue.Assignees, issue.Milestone, issue.GetComments(), nil),
-	}
+	p := issue.post()
+	p.reopened = issue.StateReason == "reopened"
+	return p
 }

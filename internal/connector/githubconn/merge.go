@@ -6,8 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-
-	"github.com/google/go-github/v93/github"
+	"net/url"
 
 	"writ.example/writ/internal/action"
 	"writ.example/writ/internal/x/invalid"
@@ -30,7 +29,7 @@ func (m merge) pin(ctx context.Context, j *job) error {
 	if err != nil {
 		return err
 	}
-	j.Head, j.Base, j.HeadSHA = pull.GetHead().GetLabel(), pull.GetBase().GetRef(), pull.GetHead().GetSHA()
+	j.Head, j.Base, j.HeadSHA = pull.Head.Label, pull.Base.Ref, pull.Head.SHA
 	j.Stacked = pull.Stack != nil
 	if j.Method = cmp.Or(j.Method, "merge"); j.Method == rebase {
 		j.Body = ""
@@ -38,31 +37,31 @@ func (m merge) pin(ctx context.Context, j *job) error {
 	return nil
 }
 
-func (merge) get(ctx context.Context, j *job) (*github.PullRequest, error) {
-	pull, _, err := j.api.PullRequests.Get(ctx, j.Owner, j.Repo, j.Number)
+func (merge) get(ctx context.Context, j *job) (pullReply, error) {
+	pull, err := call[pullReply](ctx, j, http.MethodGet, fmt.Sprint("pulls/", j.Number), nil)
 	// Without a head commit to send, GitHub would merge whatever is there.
-	if err == nil && (pull.GetNumber() != j.Number || pull.GetHead().GetSHA() == "") {
+	if err == nil && (pull.Number != j.Number || pull.Head.SHA == "") {
 		err = errUnreadable
 	}
 	return pull, err
 }
 
 // mergeable returns the pull request if it is open, and has whatever the target pins so far.
-func (m merge) mergeable(ctx context.Context, j *job) (*github.PullRequest, error) {
+func (m merge) mergeable(ctx context.Context, j *job) (pullReply, error) {
 	pull, err := m.get(ctx, j)
 	switch p := pullPost(pull); {
 	case isMissing(err):
-		return nil, invalid.Under(invalid.Errorf("number", "%s has no pull request %d", j.repository(), j.Number), "args")
+		return pull, invalid.Under(invalid.Errorf("number", "%s has no pull request %d", j.repository(), j.Number), "args")
 	case err != nil:
-		return nil, err
+		return pull, err
 	case p.merged:
-		return nil, action.Changed("pull request %d has already been merged", j.Number)
+		return pull, action.Changed("pull request %d has already been merged", j.Number)
 	case p.state != stateOpen:
-		return nil, action.Changed("pull request %d is closed", j.Number)
+		return pull, action.Changed("pull request %d is closed", j.Number)
 	case j.HeadSHA != "" && p.headSHA != j.HeadSHA:
-		return nil, action.Changed("the head of pull request %d is %s, not %s", j.Number, short(p.headSHA), short(j.HeadSHA))
+		return pull, action.Changed("the head of pull request %d is %s, not %s", j.Number, short(p.headSHA), short(j.HeadSHA))
 	case j.Base != "" && p.base != j.Base:
-		return nil, action.Changed("the base of pull request %d is %s, not %s", j.Number, p.base, j.Base)
+		return pull, action.Changed("the base of pull request %d is %s, not %s", j.Number, p.base, j.Base)
 	case pull.Stack != nil:
 		return pull, checkStacked(ctx, j, pull)
 	}
@@ -74,15 +73,15 @@ func (m merge) preview(ctx context.Context, j *job) (action.Preview, error) {
 	if err != nil {
 		return action.Preview{}, err
 	}
-	preview, _, err := j.previewChanges(ctx, "number", fmt.Sprintf("Merge (method %s) pull request %s#%d, %q", j.Method, j.repository(), j.Number, pull.GetTitle()))
+	preview, _, err := j.previewChanges(ctx, "number", fmt.Sprintf("Merge (method %s) pull request %s#%d, %q", j.Method, j.repository(), j.Number, pull.Title))
 	warn := func(applies bool, warning string) {
 		if applies {
 			preview.Warnings = append(preview.Warnings, warning)
 		}
 	}
-	warn(pull.GetDraft(), "It is a draft, which GitHub does not merge.")
+	warn(pull.Draft, "It is a draft, which GitHub does not merge.")
 	warn(pull.Mergeable != nil && !*pull.Mergeable, "GitHub says that it cannot be merged as it stands.")
-	warn(pull.GetMergeableState() == "blocked", "The branch's rules block it. An account that may bypass them will merge it all the same.")
+	warn(pull.MergeableState == "blocked", "The branch's rules block it. An account that may bypass them will merge it all the same.")
 	warn(j.Stacked, "It is the lowest of a stack. GitHub then rebases the pull requests above it, which rewrites their branches.")
 	warn(j.Method == rebase, "A rebase carries no marker and does not name the requester. If its reply is lost, a person may have to resolve it.")
 	return preview, err
@@ -97,21 +96,31 @@ func (m merge) prepare(ctx context.Context, j *job) (*result, error) {
 	return nil, err
 }
 
+// A mergeRequest leaves out what is empty, for which GitHub has defaults.
+type mergeRequest struct {
+	SHA     string `json:"sha"`
+	Method  string `json:"merge_method"`
+	Title   string `json:"commit_title,omitzero"`
+	Message string `json:"commit_message,omitzero"`
+	// Action is only for a merge in the background.
+	Action string `json:"merge_action,omitzero"`
+}
+
 func (m merge) send(ctx context.Context, j *job) (*result, error) {
+	request := mergeRequest{SHA: j.HeadSHA, Method: j.Method, Title: j.Title, Message: j.Body}
 	if j.Stacked {
-		return m.sendStacked(ctx, j)
+		return m.sendStacked(ctx, j, request)
 	}
-	reply, _, err := j.api.PullRequests.Merge(ctx, j.Owner, j.Repo, j.Number, j.Body,
-		&github.PullRequestOptions{CommitTitle: j.Title, SHA: j.HeadSHA, MergeMethod: j.Method})
+	reply, err := call[mergeReply](ctx, j, http.MethodPut, fmt.Sprintf("pulls/%d/merge", j.Number), request)
 	switch {
 	case hasStatus(err, http.StatusConflict):
-		return nil, action.Changed("pull request %d was not merged at %s: %v", j.Number, short(j.HeadSHA), plain(err))
+		return nil, action.Changed("pull request %d was not merged at %s: %v", j.Number, short(j.HeadSHA), err)
 	case err != nil:
 		return nil, err
-	case !reply.GetMerged():
+	case !reply.Merged:
 		return nil, errUnreadable
 	}
-	return m.result(j, reply.GetSHA()), nil
+	return m.result(j, reply.SHA), nil
 }
 
 func (m merge) lookUp(ctx context.Context, j *job) (*result, error) {
@@ -128,24 +137,24 @@ func (m merge) find(ctx context.Context, j *job) (*result, error) {
 	if err != nil {
 		return nil, err
 	}
-	switch merger := accountID(pull.GetMergedBy()); {
-	case !pull.GetMerged(), merger != 0 && merger != j.Author:
+	switch merger := pull.MergedBy.accountID(); {
+	case !pull.Merged, merger != 0 && merger != j.Author:
 		return nil, action.ErrAbsent
-	case merger == 0 || pull.GetMergeCommitSHA() == "":
+	case merger == 0 || pull.MergeCommitSHA == "":
 		return nil, errors.New("the pull request is merged, but GitHub does not say by whom, or in which commit")
 	case j.Method == rebase:
 		return nil, errors.New("the connector's account merged the pull request, but a rebase has no marker to show that it was this action")
 	}
-	commit, _, err := j.api.Git.GetCommit(ctx, j.Owner, j.Repo, pull.GetMergeCommitSHA())
+	commit, err := call[commitReply](ctx, j, http.MethodGet, "git/commits/"+url.PathEscape(pull.MergeCommitSHA), nil)
 	switch {
 	case err != nil:
 		return nil, err
-	case commit.GetSHA() != pull.GetMergeCommitSHA():
+	case commit.SHA != pull.MergeCommitSHA:
 		return nil, errUnreadable
-	case !j.marks(commit.GetMessage()):
+	case !j.marks(commit.Message):
 		return nil, action.ErrAbsent
 	}
-	return m.result(j, commit.GetSHA()), nil
+	return m.result(j, commit.SHA), nil
 }
 
 func (merge) result(j *job, mergeSHA string) *result {

@@ -23,35 +23,49 @@ type listing struct {
 var nextLink = regexp.MustCompile(`<([^>]*)>[^<]*\brel="?next\b`)
 
 // readAll reads every page of one of the repository's lists. read makes a post of an item, or leaves it out.
-func readAll[T any](ctx context.Context, j *job, path string, filters url.Values, read func(T) (post, bool)) (all listing, _ error) {
-	filters.Set("per_page", "100")
-	asked, seen := map[string]bool{}, map[int64]bool{}
-	for query := filters; query != nil; all.pages++ {
-		address := path + "?" + query.Encode()
-		if asked[address] {
-			return all, action.Errorf(codePagination, "the pages of %s lead in a circle", path)
-		}
-		asked[address] = true
-		items, response, err := call[[]T](ctx, j, http.MethodGet, address, nil)
-		if err != nil {
-			return all, err
-		}
-		all.clockLag = time.Since(serverTime(response.Header))
+func readAll[T any](ctx context.Context, j *job, path string, filters url.Values, read func(T) (post, bool)) (listing, error) {
+	var all listing
+	seen := map[int64]bool{}
+	err := eachPage(ctx, j, path, filters, func(items []T, header http.Header) error {
+		all.pages++
+		all.clockLag = time.Since(serverTime(header))
 		for _, item := range items {
 			p, wanted := read(item)
 			if p.id == 0 {
-				return all, errUnreadable
+				return errUnreadable
 			}
 			// A new item pushes an old one on to the next page, where it comes again.
 			if wanted && !seen[p.id] {
 				all.posts, seen[p.id] = append(all.posts, p), true
 			}
 		}
-		if query, err = nextQuery(response.Header, filters); err != nil {
-			return all, err
+		return nil
+	})
+	return all, err
+}
+
+// eachPage goes through one of the repository's lists, until visit returns an error.
+func eachPage[T any](ctx context.Context, j *job, path string, filters url.Values, visit func([]T, http.Header) error) error {
+	filters.Set("per_page", "100")
+	asked := map[string]bool{}
+	for query := filters; query != nil; {
+		address := j.address(path + "?" + query.Encode())
+		if asked[address] {
+			return action.Errorf(codePagination, "the pages of %s lead in a circle", path)
+		}
+		asked[address] = true
+		items, header, err := ask[[]T](ctx, j.api, http.MethodGet, address, nil)
+		if err != nil {
+			return err
+		}
+		if err := visit(items, header); err != nil {
+			return err
+		}
+		if query, err = nextQuery(header, filters); err != nil {
+			return err
 		}
 	}
-	return all, nil
+	return nil
 }
 
 // nextQuery returns the query for the next page, or nil after the last. It takes

@@ -9,8 +9,6 @@ import (
 	"regexp"
 	"time"
 
-	"github.com/google/go-github/v93/github"
-
 	"writ.example/writ/internal/action"
 	"writ.example/writ/internal/x/invalid"
 )
@@ -43,12 +41,7 @@ func (pulls) pin(ctx context.Context, j *job) error {
 
 // tipOf returns the commit that a branch is at. field is the argument that leads to the branch.
 func (j *job) tipOf(ctx context.Context, field, name string) (string, error) {
-	type branchReply struct {
-		Name string
-		// Gitea says id where GitHub says sha.
-		Commit struct{ SHA, ID string }
-	}
-	branch, _, err := call[branchReply](ctx, j, http.MethodGet, "branches/"+url.PathEscape(name), nil)
+	branch, err := call[branchReply](ctx, j, http.MethodGet, "branches/"+url.PathEscape(name), nil)
 	switch {
 	case isMissing(err):
 		return "", invalid.Under(invalid.Errorf(field, "%s has no branch %s", j.repository(), name), "args")
@@ -76,15 +69,14 @@ func (pulls) describe(ctx context.Context, j *job) (action.Preview, error) {
 }
 
 func (pulls) create(ctx context.Context, j *job) (post, error) {
-	pull, _, err := j.api.PullRequests.Create(ctx, j.Owner, j.Repo,
-		github.CreatePullRequest{Title: &j.Title, Body: &j.Body, Head: j.Head, Base: j.Base, Draft: &j.Draft})
+	pull, err := call[pullReply](ctx, j, http.MethodPost, "pulls", fields{"title": j.Title, "body": j.Body, "head": j.Head, "base": j.Base, "draft": j.Draft})
 	return pullPost(pull), err
 }
 
 // list does not filter by base, which can be changed.
 func (pulls) list(ctx context.Context, j *job, _ time.Time) (listing, error) {
 	filters := url.Values{"state": {"all"}, "head": {j.Owner + ":" + j.Head}}
-	return readAll(ctx, j, "pulls", filters, func(pull *github.PullRequest) (post, bool) {
+	return readAll(ctx, j, "pulls", filters, func(pull pullReply) (post, bool) {
 		p := pullPost(pull)
 		return p, p.head == j.Head || j.marks(p.body)
 	})
@@ -95,12 +87,12 @@ func (pulls) result(_ *job, p post) *result {
 }
 
 func (pulls) get(ctx context.Context, j *job) (post, error) {
-	pull, _, err := j.api.PullRequests.Get(ctx, j.Owner, j.Repo, int(j.Undoes))
+	pull, err := call[pullReply](ctx, j, http.MethodGet, fmt.Sprint("pulls/", j.Undoes), nil)
 	return pullPost(pull), err
 }
 
 func (pulls) retract(ctx context.Context, j *job) (post, error) {
-	pull, _, err := j.api.PullRequests.Edit(ctx, j.Owner, j.Repo, int(j.Undoes), &github.PullRequest{State: new(stateClosed)})
+	pull, err := call[pullReply](ctx, j, http.MethodPatch, fmt.Sprint("pulls/", j.Undoes), fields{"state": stateClosed})
 	return pullPost(pull), err
 }
 
@@ -108,19 +100,9 @@ func (pulls) undoWords(j *job) (verb, name string) {
 	return "Close", fmt.Sprintf("pull request %s#%d", j.repository(), j.Undoes)
 }
 
-func pullPost(pull *github.PullRequest) post {
-	return post{
-		id: int64(pull.GetNumber()), author: accountID(pull.GetUser()), url: pull.GetHTMLURL(),
-		title: pull.GetTitle(), body: pull.GetBody(), state: pull.GetState(), created: pull.GetCreatedAt().Time,
-		head: pull.GetHead().GetRef(), base: pull.GetBase().GetRef(), headSHA: pull.GetHead().GetSHA(),
-		merged: pull.GetMerged(), additions: additionsOf(pull.GetLabels(), pull.GetAssignees(), pull.GetMilestone(), pull.GetComments()+pull.GetReviewComments(), nil),
-	}
-}
-
-// accountID is zero for an account that has been deleted: GitHub shows those as nobody, or as "ghost".
-func accountID(user *github.User) int64 {
-	if user.GetLogin() == "ghost" {
-		return 0
-	}
-	return user.GetID()
+func pullPost(pull pullReply) post {
+	pull.Comments += pull.ReviewComments
+	p := pull.post()
+	p.head, p.base, p.headSHA, p.merged = pull.Head.Ref, pull.Base.Ref, pull.Head.SHA, pull.Merged
+	return p
 }

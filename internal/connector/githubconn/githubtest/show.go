@@ -14,7 +14,7 @@ const (
 	repoAPI = apiRoot + "/repos/" + Repository
 )
 
-// An object is JSON. It is not made of go-github's types, so that a mistake in those would show.
+// An object is JSON. It is not made of the connector's types, so that a mistake in those would show.
 type object map[string]any
 
 // all gives one value to each of the named members.
