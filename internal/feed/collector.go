@@ -10,6 +10,7 @@ import (
 	"writ.example/writ/internal/connector"
 	"writ.example/writ/internal/identity"
 	"writ.example/writ/internal/x/invalid"
+	"writ.example/writ/internal/x/otlp"
 	"writ.example/writ/internal/x/post"
 	"writ.example/writ/internal/x/sendonce"
 	"writ.example/writ/internal/x/weburl"
@@ -41,10 +42,10 @@ type format struct {
 	encode      func(page *receipt.Page, lines [][]byte) ([]byte, error)
 }
 
-const otlp = "otlp"
+const otlpFormat = "otlp"
 
 var formats = map[string]format{
-	otlp: {"application/x-protobuf", encodeOTLP},
+	otlpFormat: {otlp.Protobuf, encodeOTLP},
 	"ndjson": {"application/x-ndjson", func(_ *receipt.Page, lines [][]byte) ([]byte, error) {
 		return append(bytes.Join(lines, []byte("\n")), '\n'), nil
 	}},
@@ -61,7 +62,7 @@ func (c *Collector) Prepare() error {
 	c.format = formats[c.Format]
 	address, badURL := weburl.Service(c.URL, c.AllowPlainHTTP)
 	if badURL == nil {
-		if c.Format == otlp && (address.Path == "" || address.Path == "/") {
+		if c.Format == otlpFormat && (address.Path == "" || address.Path == "/") {
 			address.Path = "/v1/logs"
 		}
 		c.URL = address.String()
@@ -87,7 +88,7 @@ func (c *Collector) start() int64 {
 	return *c.After
 }
 
-// send returns nil once the collector has taken the page. It may return a [dropped].
+// send returns nil once the collector has taken the page. It may return an [otlp.Rejected].
 func (c *Collector) send(ctx context.Context, page *receipt.Page) error {
 	lines, err := page.Lines()
 	if err != nil {
@@ -97,9 +98,9 @@ func (c *Collector) send(ctx context.Context, page *receipt.Page) error {
 	if err != nil {
 		return err
 	}
-	answer, err := post.Do(ctx, c.URL, c.header.Clone(), body)
-	if err == nil && c.Format == otlp {
-		return droppedIn(answer)
+	if c.Format == otlpFormat {
+		return otlp.Send(ctx, post.Client, c.URL, c.header.Clone(), body)
 	}
+	_, err = post.Do(ctx, c.URL, c.header.Clone(), body)
 	return err
 }

@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json"
-	collector "go.opentelemetry.io/proto/otlp/collector/logs/v1"
 	common "go.opentelemetry.io/proto/otlp/common/v1"
 	logs "go.opentelemetry.io/proto/otlp/logs/v1"
 	resource "go.opentelemetry.io/proto/otlp/resource/v1"
@@ -35,7 +34,7 @@ func encodeOTLP(page *receipt.Page, lines [][]byte) ([]byte, error) {
 	}
 	proof := records[len(records)-1]
 	proof.EventName, proof.Attributes = "writ."+proofEvent, attributes("writ.event", proofEvent)
-	return proto.Marshal(&collector.ExportLogsServiceRequest{ResourceLogs: []*logs.ResourceLogs{{
+	return proto.Marshal(&logs.LogsData{ResourceLogs: []*logs.ResourceLogs{{
 		Resource:  &resource.Resource{Attributes: attributes("service.name", "writ", "service.version", version.String())},
 		ScopeLogs: []*logs.ScopeLogs{{Scope: &common.InstrumentationScope{Name: "writ.audit"}, LogRecords: records}},
 	}}})
@@ -76,23 +75,4 @@ func attributes(pairs ...string) (list []*common.KeyValue) {
 
 func textValue(text string) *common.AnyValue {
 	return &common.AnyValue{Value: &common.AnyValue_StringValue{StringValue: text}}
-}
-
-// dropped is a collector's word that it has taken a page, but will never take some of its records. OTLP forbids sending those again.
-type dropped struct {
-	records int64
-	why     string
-}
-
-func (d dropped) Error() string {
-	return fmt.Sprintf("the collector has rejected %d records: %.500q", d.records, d.why)
-}
-
-func droppedIn(answer []byte) error {
-	var response collector.ExportLogsServiceResponse
-	// Some collectors answer a success with JSON, or with plain words.
-	if proto.Unmarshal(answer, &response) == nil && response.GetPartialSuccess().GetRejectedLogRecords() > 0 {
-		return dropped{response.PartialSuccess.RejectedLogRecords, response.PartialSuccess.ErrorMessage}
-	}
-	return nil
 }

@@ -12,6 +12,7 @@ import (
 	"writ.example/writ/internal/store"
 	"writ.example/writ/internal/x/await"
 	"writ.example/writ/internal/x/crew"
+	"writ.example/writ/internal/x/otlp"
 	"writ.example/writ/internal/x/post"
 	"writ.example/writ/receipt"
 )
@@ -113,7 +114,7 @@ func (r *run) deliver(ctx context.Context, page *receipt.Page, after int64) (del
 	defer cancel()
 	err := r.cursor.send(limited, page)
 	refusal, _ := errors.AsType[post.Refusal](err)
-	switch _, partly := errors.AsType[dropped](err); {
+	switch _, partly := errors.AsType[otlp.Rejected](err); {
 	case partly:
 		r.Log.Error("a collector has dropped entries; writ log export --after has them", "feed", r.cursor.name, "after", after, "next", page.Next, "error", err)
 	case err != nil && ctx.Err() != nil:

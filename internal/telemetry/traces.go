@@ -1,14 +1,12 @@
 package telemetry
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"crypto/sha256"
 	"fmt"
 	"log/slog"
 	"net/http"
-	"net/url"
 	"os"
 	"strings"
 	"time"
@@ -17,7 +15,7 @@ import (
 	"go.opentelemetry.io/otel"
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/codes"
-	"go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracehttp"
+	"go.opentelemetry.io/otel/exporters/otlp/otlptrace"
 	"go.opentelemetry.io/otel/propagation"
 	"go.opentelemetry.io/otel/sdk/resource"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
@@ -43,33 +41,23 @@ const lastExport = 2 * time.Second
 // StartTracing exports spans, if the standard variables name an endpoint.
 // Faulty settings leave tracing off, and are logged: they may be meant for another program.
 func (m *Monitor) StartTracing(ctx context.Context, log *slog.Logger) {
-	setting := func(name string) string {
-		return strings.TrimSpace(cmp.Or(os.Getenv("OTEL_EXPORTER_OTLP_TRACES_"+name), os.Getenv("OTEL_EXPORTER_OTLP_"+name)))
-	}
-	if setting("ENDPOINT") == "" || strings.EqualFold(os.Getenv("OTEL_SDK_DISABLED"), "true") || os.Getenv("OTEL_TRACES_EXPORTER") == "none" {
+	if exporterSetting("ENDPOINT") == "" || strings.EqualFold(os.Getenv("OTEL_SDK_DISABLED"), "true") || os.Getenv("OTEL_TRACES_EXPORTER") == "none" {
 		return
 	}
-	// Given such a value, the library would send to an address of its own choosing.
-	if u, err := url.Parse(setting("ENDPOINT")); err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
-		log.Error("tracing is off: the OTLP endpoint must be a URL, such as http://localhost:4318")
-		return
-	}
-	if setting("PROTOCOL") == "grpc" {
-		log.Error("tracing is off: Writ speaks OTLP over HTTP; use the protocol http/protobuf and the collector's HTTP port")
-		return
-	}
-	otel.SetErrorHandler(otel.ErrorHandlerFunc(func(err error) { log.Warn("tracing has a fault", "error", err) }))
-	// The library would quote a faulty variable, and that of the headers holds a credential.
-	otel.SetLogger(funcr.New(func(_, said string) { log.Warn("tracing has a fault", "error", said) }, funcr.Options{RenderArgsHook: func([]any) []any { return nil }}))
-	exporter, err := otlptracehttp.New(ctx)
+	warn := func(err error) { log.Warn("tracing has a fault", "error", err) }
+	sender, err := newExporter(warn)
 	if err != nil {
-		log.Error("tracing is off", "error", err)
+		log.Error("tracing is off: " + err.Error())
 		return
 	}
-	// The provider reads the variables again, and reports what is wrong with them.
+	otel.SetErrorHandler(otel.ErrorHandlerFunc(warn))
+	// The library would quote a faulty variable, which may hold a credential.
+	otel.SetLogger(funcr.New(func(_, said string) { log.Warn("tracing has a fault", "error", said) }, funcr.Options{RenderArgsHook: func([]any) []any { return nil }}))
+	spans, _ := otlptrace.New(ctx, sender) // its error is that of Start
+	// The provider reads the resource's variables again, and reports what is wrong with them.
 	service, _ := resource.New(ctx, resource.WithTelemetrySDK(),
 		resource.WithAttributes(attribute.String("service.name", "writ"), attribute.String("service.version", version.String())), resource.WithFromEnv())
-	m.traces.Store(sdktrace.NewTracerProvider(sdktrace.WithBatcher(exporter), sdktrace.WithResource(service), sdktrace.WithIDGenerator(ids{})))
+	m.traces.Store(sdktrace.NewTracerProvider(sdktrace.WithBatcher(spans), sdktrace.WithResource(service), sdktrace.WithIDGenerator(ids{})))
 }
 
 // StopTracing sends the spans that are left.
