@@ -28,11 +28,16 @@ func (r Refusal) Error() string { return "the receiver answered HTTP " + strconv
 
 // Do posts a body once, and returns the start of the answer.
 func Do(ctx context.Context, address string, header http.Header, body []byte) (answer []byte, _ error) {
+	return DoWith(ctx, Client, address, header, body)
+}
+
+// DoWith is [Do] for a receiver that needs a client of its own, which must follow no redirect either.
+func DoWith(ctx context.Context, client *http.Client, address string, header http.Header, body []byte) (answer []byte, _ error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, address, bytes.NewReader(body))
 	var response *http.Response
 	if err == nil {
 		request.Header = header
-		response, err = Client.Do(request)
+		response, err = client.Do(request)
 	}
 	if quotesURL, ok := errors.AsType[*url.Error](err); ok {
 		return nil, quotesURL.Err
