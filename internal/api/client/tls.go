@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"os"
 
+	"writ.example/writ/internal/x/direct"
 	"writ.example/writ/internal/x/pemfile"
 	"writ.example/writ/toolset"
 )
@@ -32,7 +33,7 @@ func (f TLSFiles) OrEnvironment() TLSFiles {
 }
 
 // Transport returns one that uses the files.
-func (f TLSFiles) Transport() (_ *http.Transport, err error) {
+func (f TLSFiles) Transport() (_ http.RoundTripper, err error) {
 	transport, config := toolset.NewTransport(), &tls.Config{}
 	transport.TLSClientConfig = config
 	if (f.Cert == "") != (f.Key == "") {
@@ -56,5 +57,5 @@ func (f TLSFiles) Transport() (_ *http.Transport, err error) {
 			return nil, fmt.Errorf("load the gateway's certificate authority: %w", err)
 		}
 	}
-	return transport, nil
+	return direct.New(transport), nil
 }

@@ -26,9 +26,6 @@ const maxReplyBytes = 64 << 20
 // apiVersion is not the newest: 2026-03-10 has no merge_commit_sha, which the lookup of a merge reads.
 const apiVersion = "2022-11-28"
 
-// One pool serves every connector, so that a reload keeps its connections.
-var connections = sendonce.NewTransport()
-
 // A tokenSource supplies a request's bearer token. It is safe for concurrent use.
 type tokenSource interface {
 	token(context.Context) (string, error)
@@ -115,9 +112,9 @@ func (c *client) try(ctx context.Context, method string, address *url.URL, body 
 
 	var answer *http.Response
 	if method == http.MethodGet {
-		answer, err = connections.RoundTrip((&http.Request{Method: method, URL: address, Header: header}).WithContext(ctx))
+		answer, err = sendonce.Transport.RoundTrip((&http.Request{Method: method, URL: address, Header: header}).WithContext(ctx))
 	} else {
-		answer, err = sendonce.Do(ctx, connections, method, address.String(), header, body)
+		answer, err = sendonce.Do(ctx, sendonce.Transport, method, address.String(), header, body)
 	}
 	if err != nil {
 		return none, false, secrets.ScrubError(err)

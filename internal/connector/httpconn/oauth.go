@@ -117,7 +117,7 @@ func (n noToken) Error() string { return "no access token: " + string(n) }
 func (noToken) Is(target error) bool { return target == sendonce.ErrNotSent }
 
 // The client's secret follows no redirect.
-var tokenClient = &http.Client{Transport: transport, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+var tokenClient = &http.Client{Transport: sendonce.Transport, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 
 func (s *tokenSource) token(ctx context.Context) (*accessToken, error) {
 	if err := s.fetching.Acquire(ctx, 1); err != nil {
@@ -180,7 +180,7 @@ func (s *tokenSource) authorize(ctx context.Context, header http.Header, send fu
 func (s *tokenSource) read(request *http.Request) (*http.Response, error) {
 	try := func() (*http.Response, error) {
 		attempt := request.Clone(request.Context())
-		return s.authorize(request.Context(), attempt.Header, func() (*http.Response, error) { return transport.RoundTrip(attempt) })
+		return s.authorize(request.Context(), attempt.Header, func() (*http.Response, error) { return sendonce.Transport.RoundTrip(attempt) })
 	}
 	response, err := try()
 	if s != nil && err == nil && response.StatusCode == http.StatusUnauthorized {

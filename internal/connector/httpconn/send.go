@@ -23,9 +23,6 @@ import (
 	"writ.example/writ/toolset"
 )
 
-// One transport serves every connector, so that a reload keeps its connections.
-var transport = sendonce.NewTransport()
-
 // reachable returns an action's target with what its last read has added, unless today's credentials were never meant for it.
 func (c *Connector) reachable(a *action.Action) (target, error) {
 	t, err := c.targetOf(a)
@@ -65,7 +62,7 @@ func (c *Connector) Execute(ctx context.Context, a *action.Action) (jsontext.Val
 		header.Set("Content-Type", cmp.Or(contentType, header.Get("Content-Type"), "application/json"))
 	}
 	response, err := c.tokens.authorize(ctx, header, func() (*http.Response, error) {
-		return sendonce.Do(ctx, transport, t.Method, t.Base+t.Path, header, body)
+		return sendonce.Do(ctx, sendonce.Transport, t.Method, t.Base+t.Path, header, body)
 	})
 	if errors.Is(err, sendonce.ErrNotSent) {
 		return nil, connector.NotSent(err)

@@ -8,7 +8,6 @@ import (
 	"net/http"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -51,12 +50,10 @@ func (r *refusal) deniesModel() bool {
 	return r.status == http.StatusNotFound || r.code == codeNoSuchModel || r.code == "model_decommissioned"
 }
 
-var transport = sync.OnceValue(sendonce.NewTransport)
-
 // exchange makes one request. It follows no redirect, so the key goes nowhere else.
 func (c *catalogue) exchange(ctx context.Context, method, url string, header http.Header, body []byte) ([]byte, error) {
 	header.Set("Content-Type", "application/json")
-	response, err := sendonce.Do(ctx, transport(), method, url, header, body)
+	response, err := sendonce.Do(ctx, sendonce.Transport, method, url, header, body)
 	if err != nil {
 		return nil, c.secrets.ScrubError(err)
 	}

@@ -122,7 +122,7 @@ func (s *Server) post(ctx context.Context, c Client, address string, form url.Va
 	default:
 		form.Set("client_id", c.ID)
 	}
-	response, err := sendonce.Do(ctx, transport, http.MethodPost, address, header, []byte(form.Encode()))
+	response, err := sendonce.Do(ctx, sendonce.Transport, http.MethodPost, address, header, []byte(form.Encode()))
 	if err != nil {
 		return fmt.Errorf("the authorization server cannot be reached: %w", err)
 	}

@@ -45,7 +45,7 @@ func (s *Server) provoke(ctx context.Context) ([]string, error) {
 	maps.Copy(header, s.header)
 	header.Set("Content-Type", "application/json")
 	header.Set("Accept", "application/json, "+sse.ContentType)
-	response, err := sendonce.Do(ctx, transport, http.MethodPost, s.url.String(), header, []byte(`{"jsonrpc":"2.0","id":0,"method":"ping"}`))
+	response, err := sendonce.Do(ctx, sendonce.Transport, http.MethodPost, s.url.String(), header, []byte(`{"jsonrpc":"2.0","id":0,"method":"ping"}`))
 	if err != nil {
 		return nil, fmt.Errorf("the server cannot be reached: %w", err)
 	}

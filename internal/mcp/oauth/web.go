@@ -22,10 +22,8 @@ const (
 	mostRedirects  = 5
 )
 
-var transport = sendonce.NewTransport()
-
 // web follows a redirect only within an origin, since each address has been checked.
-var web = &http.Client{Transport: transport, Timeout: RequestTimeout, CheckRedirect: func(next *http.Request, via []*http.Request) error {
+var web = &http.Client{Transport: sendonce.Transport, Timeout: RequestTimeout, CheckRedirect: func(next *http.Request, via []*http.Request) error {
 	if len(via) > mostRedirects || !sameOrigin(next.URL, via[0].URL) {
 		return http.ErrUseLastResponse
 	}

@@ -25,8 +25,6 @@ import (
 	"writ.example/writ/internal/x/sendonce"
 )
 
-var defaultTransport = sendonce.NewTransport()
-
 // errSessionLost is the server's word that it does not know the session, and so did nothing.
 var errSessionLost = &StatusError{Status: http.StatusNotFound, Body: "it has forgotten the session, and did not take the request"}
 
@@ -52,7 +50,7 @@ type httpLink struct {
 type session struct{ id, revision string }
 
 func newHTTPLink(conn *Conn) *httpLink {
-	l := &httpLink{conn: conn, transport: cmp.Or[http.RoundTripper](conn.options.Transport, defaultTransport)}
+	l := &httpLink{conn: conn, transport: cmp.Or[http.RoundTripper](conn.options.Transport, sendonce.Transport)}
 	l.cookies, _ = cookiejar.New(nil) // it has no error to give
 	l.session.Store(&session{})
 	l.tokens.Store(&sentTokens{})
@@ -78,12 +76,15 @@ func (l *httpLink) header(revision string) http.Header {
 	return header
 }
 
+// A sender is [sendonce.Do] or [sendonce.DoRead].
+type sender func(ctx context.Context, transport http.RoundTripper, method, url string, header http.Header, body []byte) (*http.Response, error)
+
 // do sends one request, with the cookies that the server has set. The header stays as it was given.
-func (l *httpLink) do(ctx context.Context, method string, header http.Header, body []byte) (*http.Response, error) {
+func (l *httpLink) do(ctx context.Context, send sender, method string, header http.Header, body []byte) (*http.Response, error) {
 	to := *l.url.Load()
 	// Without a session there is nothing to keep, and several callers may share the link.
 	if protocol.IsStateless(header.Get(protocol.HeaderRevision)) {
-		return sendonce.Do(ctx, l.transport, method, to, header, body)
+		return send(ctx, l.transport, method, to, header, body)
 	}
 	address, err := url.Parse(to)
 	if err != nil {
@@ -99,7 +100,7 @@ func (l *httpLink) do(ctx context.Context, method string, header http.Header, bo
 		}
 		header = request.Header
 	}
-	response, err := sendonce.Do(ctx, l.transport, method, to, header, body)
+	response, err := send(ctx, l.transport, method, to, header, body)
 	if err == nil {
 		l.cookies.SetCookies(address, response.Cookies())
 	}
@@ -120,13 +121,18 @@ func (l *httpLink) post(ctx, waiting context.Context, r Request) (*http.Response
 		protocol.MirrorArguments(r.Definition, r.Params.Get("arguments")).Set(header)
 	}
 	isWrite := !r.Repeatable && r.IsRequest() && r.Method != "initialize"
+	send := sendonce.Do
+	// A request about a task may be a write's next step.
+	if r.Repeatable && !strings.HasPrefix(r.Method, "tasks/") {
+		send = sendonce.DoRead
+	}
 	response, err := l.authorized(waiting, needOf(waiting, r), !isWrite, header, func() (*http.Response, error) {
-		response, err := l.do(ctx, http.MethodPost, header, r.Raw)
+		response, err := l.do(ctx, send, http.MethodPost, header, r.Raw)
 		// Frameworks often send /mcp on to /mcp/. A write always follows a list, which has found that out.
 		if moved := sameOriginRedirect(response); moved != "" && !isWrite {
 			_ = response.Body.Close()
 			l.url.Store(&moved)
-			return l.do(ctx, http.MethodPost, header, r.Raw)
+			return l.do(ctx, send, http.MethodPost, header, r.Raw)
 		}
 		return response, err
 	})
@@ -309,7 +315,7 @@ func (l *httpLink) close() {
 	if sent := l.tokens.Load().latest; len(sent) > 0 {
 		header.Set("Authorization", "Bearer "+sent[0])
 	}
-	if response, err := l.do(ctx, http.MethodDelete, header, nil); err == nil {
+	if response, err := l.do(ctx, sendonce.Do, http.MethodDelete, header, nil); err == nil {
 		_ = response.Body.Close()
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"writ.example/writ/internal/mcp/jsonrpc"
 	"writ.example/writ/internal/mcp/sse"
 	"writ.example/writ/internal/x/room"
+	"writ.example/writ/internal/x/sendonce"
 )
 
 // This file is the transport of 2024-11-05. One stream brings all that the server says, and its first event says where to post.
@@ -43,7 +44,7 @@ func (l *httpLink) openOld(ctx context.Context, need Need) (err error) {
 	header.Set("Accept", sse.ContentType)
 	response, err := l.authorized(ctx, need, true, header, func() (*http.Response, error) { //nolint:bodyclose // it is closed once it has been read
 		defer time.AfterFunc(endpointTimeout, hangUp).Stop()
-		return l.do(stream, http.MethodGet, header, nil)
+		return l.do(stream, sendonce.Do, http.MethodGet, header, nil)
 	})
 	if _, lacksToken := errors.AsType[tokenless](err); lacksToken {
 		return err

@@ -13,6 +13,7 @@ import (
 	"writ.example/writ/internal/mcp/sse"
 	"writ.example/writ/internal/x/await"
 	"writ.example/writ/internal/x/room"
+	"writ.example/writ/internal/x/sendonce"
 )
 
 // maxIdleResumes bounds how often a stream is resumed without bringing an event.
@@ -66,7 +67,7 @@ func (l *httpLink) get(ctx context.Context, cursor *sse.Cursor, c *call) error {
 	if cursor.LastID != "" {
 		header.Set("Last-Event-ID", cursor.LastID)
 	}
-	response, err := l.authorized(ctx, Need{}, true, header, func() (*http.Response, error) { return l.do(ctx, http.MethodGet, header, nil) })
+	response, err := l.authorized(ctx, Need{}, true, header, func() (*http.Response, error) { return l.do(ctx, sendonce.Do, http.MethodGet, header, nil) })
 	if err != nil {
 		return err
 	}

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net"
 	"net/http"
 	"net/http/httptrace"
@@ -18,13 +19,17 @@ import (
 
 	"golang.org/x/net/http/httpguts"
 
+	"writ.example/writ/internal/x/direct"
 	"writ.example/writ/internal/x/invalid"
 )
 
 // ErrNotSent promises that no byte of the request left this process.
 var ErrNotSent = errors.New("no connection")
 
-// NewTransport returns a transport for [Do]. It speaks HTTP/1.1 only, since
+// Transport is the one for [Do] wherever no settings are needed. Being shared, it keeps its connections over a reload.
+var Transport = direct.New(NewTransport())
+
+// NewTransport returns a transport for [Do] that can be given settings. It speaks HTTP/1.1 only, since
 // the HTTP/2 client has retries of its own.
 func NewTransport() *http.Transport {
 	var protocols http.Protocols
@@ -44,6 +49,21 @@ func NewTransport() *http.Transport {
 // Do sends one request. It follows no redirect and never tries again.
 // After an error that does not wrap [ErrNotSent], the request may have arrived.
 func Do(ctx context.Context, transport http.RoundTripper, method, url string, header http.Header, body []byte) (*http.Response, error) {
+	return do(ctx, transport, method, url, header, body, func(request *http.Request) {
+		// When a reused connection drops, net/http replays a request with an Idempotency-Key,
+		// unless it has a body that cannot be read again. So even an empty one gets a reader.
+		request.Body, request.GetBody = io.NopCloser(bytes.NewReader(body)), nil
+	})
+}
+
+// DoRead is [Do] for a request that changes nothing. It may take a connection that has long been idle, and goes again if that gives no answer.
+func DoRead(ctx context.Context, transport http.RoundTripper, method, url string, header http.Header, body []byte) (*http.Response, error) {
+	return do(ctx, transport, method, url, maps.Clone(header), body, func(request *http.Request) {
+		request.Header["Idempotency-Key"] = nil // with no value, it is not sent
+	})
+}
+
+func do(ctx context.Context, transport http.RoundTripper, method, url string, header http.Header, body []byte, adjust func(*http.Request)) (*http.Response, error) {
 	if err := CheckDeadline(ctx); err != nil {
 		return nil, err
 	}
@@ -55,9 +75,7 @@ func Do(ctx context.Context, transport http.RoundTripper, method, url string, he
 		return nil, fmt.Errorf("%w: the request's URL is not valid", ErrNotSent)
 	}
 	request.Header = header
-	// When a reused connection drops, net/http replays a request with an Idempotency-Key,
-	// unless it has a body that cannot be read again. So even an empty one gets a reader.
-	request.Body, request.GetBody = io.NopCloser(bytes.NewReader(body)), nil
+	adjust(request)
 
 	response, err := transport.RoundTrip(request)
 	if err != nil && !connected.Load() {
