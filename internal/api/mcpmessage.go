@@ -2,6 +2,7 @@ package api
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -14,6 +15,7 @@ import (
 	"writ.example/writ/internal/action"
 	"writ.example/writ/internal/gateway/limit"
 	"writ.example/writ/internal/mcp/jsonrpc"
+	"writ.example/writ/internal/mcp/mcpserver"
 	"writ.example/writ/internal/x/rawjson"
 )
 
@@ -58,19 +60,33 @@ func serveMessage(sdk http.Handler, w http.ResponseWriter, r *http.Request, body
 		return
 	}
 
-	r = r.WithContext(context.WithValue(r.Context(), setAsideKey{}, aside))
 	r.Body, r.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
-	if !isLarge(id) {
+	if len(aside) == 0 && !isLarge(id) {
 		sdk.ServeHTTP(w, r)
 		return
 	}
-	var held recorder
-	sdk.ServeHTTP(&held, r)
-	reply := held.body.Bytes()
-	if fields, err := rawjson.ParseObject(reply); err == nil {
-		reply = fields.With("id", id).JSON()
+	var results mcpserver.Results
+	held := recorder{header: w.Header()}
+	sdk.ServeHTTP(&held, r.WithContext(results.Context(context.WithValue(r.Context(), setAsideKey{}, aside))))
+	mend := func(response []byte) []byte {
+		fields, _ := rawjson.ParseObject(response) // the SDK has just written it
+		if isLarge(id) {
+			fields = fields.With("id", id)
+		}
+		return fields.With("result", results.Restore(fields.Get("result"))).JSON()
 	}
-	writeRaw(w, held.status, reply)
+	reply := held.body.Bytes()
+	if batch, isBatch := jsonrpc.SplitBatch(reply); isBatch {
+		for n, response := range batch {
+			batch[n] = mend(response)
+		}
+		writeRaw(w, held.status, rawjson.Array(batch...))
+	} else if jsontext.Value(reply).Kind() == '{' {
+		writeRaw(w, held.status, mend(reply))
+	} else {
+		w.WriteHeader(cmp.Or(held.status, http.StatusOK))
+		_, _ = w.Write(reply) // the caller may have gone
+	}
 }
 
 func isLarge(id jsontext.Value) bool { return id.Kind() == '0' && len(id) > 15 }

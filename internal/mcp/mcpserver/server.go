@@ -63,7 +63,7 @@ func New(o Options) *mcp.Server {
 	if o.Aura != nil {
 		add(o.Aura, aura.Contracts())
 	}
-	server.AddReceivingMiddleware(listInOrder(listed))
+	server.AddReceivingMiddleware(listInOrder(listed), keepResults)
 	return server
 }
 

@@ -28,7 +28,7 @@ func ServeStdio(ctx context.Context, server *mcp.Server, in io.Reader, out io.Wr
 	go c.readLines(jsonrpc.NewReader(in, jsonrpc.MaxMessageBytes))
 	// Only the end of its connection makes the SDK cancel calls. At the end of ctx it waits for them.
 	defer context.AfterFunc(ctx, func() { _ = c.Close() })()
-	if err := server.Run(ctx, c); ctx.Err() == nil {
+	if err := server.Run(c.results.Context(ctx), c); ctx.Err() == nil {
 		return err
 	}
 	return nil
@@ -43,6 +43,7 @@ type stdio struct {
 	closeOnce sync.Once
 	// unanswered counts the lines that still await their response.
 	unanswered sync.WaitGroup
+	results    Results
 
 	mu       sync.Mutex
 	pending  map[sdk.ID]*exchange
@@ -144,7 +145,7 @@ func (c *stdio) Write(_ context.Context, message sdk.Message) error {
 	var encoded []byte
 	var err error
 	if isResponse && response.Error == nil {
-		encoded = jsonrpc.Result(fromSDK(response.ID), jsontext.Value(response.Result))
+		encoded = jsonrpc.Result(fromSDK(response.ID), c.results.Restore(jsontext.Value(response.Result)))
 	} else if encoded, err = sdk.EncodeMessage(message); err != nil {
 		return err
 	}
