@@ -292,7 +292,7 @@ func TestTheDialogKeepsAnAgentsTextApart(t *testing.T) {
 		}
 	}
 	Equal(t, "Writ's own lines", strings.Join(own, ""), "Writ asks whether this call may run:\nArguments:\nIt would change:\n(and more)\nIt asks because:\nWrit cannot undo it.\n"+
-		"Some of this is cut short or masked. `writ show "+r.newest(action.AwaitingApproval).RunID+"` has all of it.")
+		"Some of this is cut short or masked. `writ actions show "+r.newest(action.AwaitingApproval).RunID+"` has all of it.")
 }
 
 func TestARepeatAfterAlreadyDoneIsConfirmedInTheDialog(t *testing.T) {

@@ -61,7 +61,7 @@ func (s *session) formOf(c *call, ruling *action.Ruling) rawjson.Object {
 		p.WriteString("Writ cannot undo it.")
 	}
 	if p.partial {
-		fmt.Fprintf(&p, "\nSome of this is cut short or masked. `writ show %s` has all of it.", ruling.RunID)
+		fmt.Fprintf(&p, "\nSome of this is cut short or masked. `writ actions show %s` has all of it.", ruling.RunID)
 	}
 	return rawjson.Object{}.With("message", rawjson.Quote(p.String())).With("requestedSchema", jsontext.Value(formSchema))
 }
