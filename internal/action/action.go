@@ -26,6 +26,8 @@ type Action struct {
 	Proposal
 	Progress
 
+	// ArgsDigest is the digest of a new action's arguments. It is not stored.
+	ArgsDigest string
 	// Charges come with a fresh decision, and are not stored.
 	Charges []Charge
 	// Readings is set while a runner is at hand to make the action's reads. It is not stored.

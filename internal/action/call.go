@@ -38,10 +38,9 @@ type Call struct {
 	Doubles []string `json:"doubles"`
 }
 
-// Fingerprint returns that of a call.
-func Fingerprint(tenant, principal string, e *Envelope) (string, error) {
-	args, err := receipt.Digest(e.Args)
-	return Sum(tenant, principal, e.EffectType, e.Destination, e.Tool, args)[:40], err
+// FingerprintWith returns that of the action's call, if its arguments had the given digest.
+func (a *Action) FingerprintWith(argsDigest string) string {
+	return Sum(a.Tenant, a.Proposer, a.Envelope.EffectType, a.Envelope.Destination, a.Envelope.Tool, argsDigest)[:40]
 }
 
 // A Round is where a call stands whose server asks for more input.

@@ -1,10 +1,12 @@
 package action
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -16,23 +18,47 @@ import (
 
 // Digest identifies the envelope's content for one tenant.
 func (e *Envelope) Digest(tenant string) (string, error) {
-	// These are in canonical order already, which spares the arguments a second pass.
-	ordered := struct {
-		Args           jsontext.Value `json:"args,omitzero"`
-		Destination    string         `json:"destination"`
-		EffectType     string         `json:"effectType"`
-		IdempotencyKey string         `json:"idempotencyKey"`
-		Model          string         `json:"model"`
-		Package        string         `json:"package"`
-		Source         string         `json:"source"`
-		TenantID       string         `json:"tenantId"`
-		Tool           string         `json:"tool"`
-	}{e.Args, e.Destination, e.EffectType, e.IdempotencyKey, e.Model, e.Package, e.Source, tenant, e.Tool}
-	hash := sha256.New()
-	if err := json.MarshalWrite(hash, &ordered, receipt.Canonical()); err != nil {
-		return "", err
+	digest, _, err := e.digests(tenant)
+	return digest, err
+}
+
+// digests returns the envelope's digest, and the [receipt.Digest] of its arguments. Most of the work is the same for both.
+func (e *Envelope) digests(tenant string) (whole, ofArgs string, _ error) {
+	// These are in canonical order, and "args" comes before them all.
+	rest, err := json.Marshal(&struct {
+		Destination    string `json:"destination"`
+		EffectType     string `json:"effectType"`
+		IdempotencyKey string `json:"idempotencyKey"`
+		Model          string `json:"model"`
+		Package        string `json:"package"`
+		Source         string `json:"source"`
+		TenantID       string `json:"tenantId"`
+		Tool           string `json:"tool"`
+	}{e.Destination, e.EffectType, e.IdempotencyKey, e.Model, e.Package, e.Source, tenant, e.Tool})
+	if err != nil || e.Args == nil {
+		return sumOf(rest), "", err
 	}
-	return hex.EncodeToString(hash.Sum(nil)), nil
+	// Validation refuses a repeated name, and one that is added later changes the digest like any other change.
+	args, err := jsontext.AppendFormat(nil, e.Args, receipt.Canonical(), jsontext.AllowDuplicateNames(true))
+	return sumOf([]byte(`{"args":`), args, []byte(","), rest[1:]), sumOf(args), err
+}
+
+// slowToRead is the size of arguments from which a second goroutine is worth its start.
+const slowToRead = 64 << 10
+
+// New checks an envelope's form, and names the action that it would be.
+func New(tenant string, envelope Envelope) (*Action, error) {
+	a := &Action{RunID: RunID(tenant, envelope.IdempotencyKey), Tenant: tenant, Proposal: Proposal{Envelope: envelope}}
+	var digesting sync.WaitGroup
+	var fault error
+	if digest := func() { a.Digest, a.ArgsDigest, fault = envelope.digests(tenant) }; len(envelope.Args) < slowToRead {
+		digest()
+	} else {
+		digesting.Go(digest)
+	}
+	err := a.Envelope.Validate()
+	digesting.Wait()
+	return a, cmp.Or(err, fault)
 }
 
 // MatchesDigest reports whether the action still holds what was digested. forward is the write that it undoes, or nil.
@@ -91,7 +117,12 @@ func Sum(parts ...string) string {
 	return sum(text.String())
 }
 
-func sum(text string) string {
-	digest := sha256.Sum256([]byte(text))
-	return hex.EncodeToString(digest[:])
+func sum(text string) string { return sumOf([]byte(text)) }
+
+func sumOf(pieces ...[]byte) string {
+	hash := sha256.New()
+	for _, piece := range pieces {
+		hash.Write(piece)
+	}
+	return hex.EncodeToString(hash.Sum(make([]byte, 0, sha256.Size)))
 }

@@ -74,13 +74,15 @@ func (a *API) fail(w http.ResponseWriter, r *http.Request, err error) {
 	a.write(w, cmp.Or(statuses[refusal.Code], http.StatusConflict), wire.Reply{Error: refusal.Masked(a.gateway.Masker())})
 }
 
+// An error may quote bytes that the caller sent. Arguments and results were checked for repeated names when they came.
+var answerForm = json.JoinOptions(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true), json.Deterministic(true))
+
 func (a *API) write(w http.ResponseWriter, status int, body any) {
 	if body == nil {
 		w.WriteHeader(status)
 		return
 	}
-	// An error may quote bytes that the caller sent.
-	encoded, err := json.Marshal(body, jsontext.AllowInvalidUTF8(true), json.Deterministic(true))
+	encoded, err := json.Marshal(body, answerForm)
 	if err != nil {
 		a.log.Error("cannot encode a response", "error", err)
 		http.Error(w, "the gateway cannot encode its answer", http.StatusInternalServerError)

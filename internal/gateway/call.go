@@ -86,9 +86,7 @@ func (c *call) decide(ctx context.Context) (_ *action.Ruling, err error) {
 		}
 		return &action.Ruling{Proceed: true}, nil
 	}
-	if fresh.Call.Fingerprint, err = action.Fingerprint(fresh.Tenant, fresh.Proposer, &fresh.Envelope); err != nil {
-		return nil, err
-	}
+	fresh.Call.Fingerprint = fresh.FingerprintWith(fresh.ArgsDigest)
 	if fresh.Sender == action.ByGateway {
 		c.watcher = r.g.store.Watch(fresh.RunID)
 		defer c.watcher.Close()

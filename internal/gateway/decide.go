@@ -51,14 +51,13 @@ func newAction(caller identity.Caller, envelope action.Envelope) (*action.Action
 	if err := Permit(caller, identity.ScopePropose); err != nil {
 		return nil, err
 	}
-	if err := envelope.Validate(); err != nil {
+	a, err := action.New(caller.Tenant, envelope)
+	if err != nil {
 		return nil, err
 	}
-	digest, err := envelope.Digest(caller.Tenant)
-	return &action.Action{RunID: action.RunID(caller.Tenant, envelope.IdempotencyKey), Tenant: caller.Tenant, Proposal: action.Proposal{
-		Proposer: caller.Principal, ProposerKey: caller.KeyID, Profile: caller.Profile, Envelope: envelope, Digest: digest,
-		Sender: action.ByGateway, Trigger: action.OnSchedule,
-	}}, err
+	a.Proposer, a.ProposerKey, a.Profile = caller.Principal, caller.KeyID, caller.Profile
+	a.Sender, a.Trigger = action.ByGateway, action.OnSchedule
+	return a, nil
 }
 
 // decideNew decides a proposal that is meant to be carried out.

@@ -13,6 +13,7 @@ import (
 	"writ.example/writ/internal/store"
 	"writ.example/writ/internal/x/clip"
 	"writ.example/writ/internal/x/rawjson"
+	"writ.example/writ/receipt"
 )
 
 // Sessions lists those whose id starts with a prefix, the last active first. An agent sees its own.
@@ -110,9 +111,7 @@ func (r Runner) findJoined(ctx context.Context, j action.Join) (*action.Action, 
 			if !isTool || a.Session != session.ID || a.UpdatedAt < since || a.IsToolUse() {
 				continue
 			}
-			called := a.Envelope
-			called.Args = j.Args
-			if fingerprint, _ := action.Fingerprint(a.Tenant, a.Proposer, &called); fingerprint == a.Call.Fingerprint {
+			if args, _ := receipt.Digest(j.Args); a.FingerprintWith(args) == a.Call.Fingerprint {
 				return a, nil
 			}
 		}

@@ -65,7 +65,7 @@ func endOfString(text []byte, at int) int {
 			return len(text)
 		}
 		at += 1 + next
-		if backslashes := at - len(bytes.TrimRight(text[:at], `\`)); backslashes%2 == 0 {
+		if text[at-1] != '\\' || (at-len(bytes.TrimRight(text[:at], `\`)))%2 == 0 {
 			return at
 		}
 	}

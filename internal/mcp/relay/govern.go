@@ -122,10 +122,12 @@ func (s *session) prepare(ctx context.Context, x *exchange) (c *call, err error)
 	}
 	c = &call{Request: r, deadline: x.arrived.Add(r.host.wait(x.wait))}
 	// In a request to the gateway the arguments are one level down.
-	if err := rawjson.Check(rawjson.Object{{Name: "arguments", Value: r.Args}}.JSON()); err != nil {
+	wrapped := rawjson.Object{{Name: "arguments", Value: r.Args}}.JSON()
+	if err := rawjson.Check(wrapped); err != nil {
 		return c, err
 	}
-	r.Args = r.Args.Clone()
+	end := len(wrapped) - len("}")
+	r.Args = wrapped[end-len(r.Args) : end : end] // a copy, which does not keep the whole message in memory
 	for _, source := range s.sources {
 		if c.Call, err = source.Prepare(ctx, r); err != nil || c.Call != nil {
 			c.runner, _ = source.(Runner)

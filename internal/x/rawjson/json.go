@@ -90,7 +90,8 @@ func Decode(raw []byte, v any) error {
 	if err := Check(raw); err != nil {
 		return err
 	}
-	if err := json.Unmarshal(raw, v, json.RejectUnknownMembers(true)); err != nil {
+	// The check has looked for repeated names, which is a third of the work of reading.
+	if err := json.Unmarshal(raw, v, json.RejectUnknownMembers(true), jsontext.AllowDuplicateNames(true)); err != nil {
 		return explain(err, "")
 	}
 	return nil

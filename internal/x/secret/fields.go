@@ -36,13 +36,21 @@ func nextField(text string) (name string, start int) {
 		if colon < 0 {
 			return "", -1
 		}
-		before, quoted := strings.CutSuffix(strings.TrimRight(text[n:n+colon], " \t"), `"`)
-		if n += colon + 1; !quoted {
+		// These loops run for every field of every result, and are several times quicker than strings.Trim.
+		from, end := n, n+colon
+		for end > from && (text[end-1] == ' ' || text[end-1] == '\t') {
+			end--
+		}
+		if n += colon + 1; end == from || text[end-1] != '"' {
 			continue
 		}
-		if start = len(text) - len(strings.TrimLeft(text[n:], " \t\r\n")); start < len(text) {
-			before = strings.TrimRight(before, `\`)
-			return before[strings.LastIndexByte(before, '"')+1:], start
+		for end--; end > from && text[end-1] == '\\'; {
+			end--
+		}
+		for start = n; start < len(text); start++ {
+			if b := text[start]; b != ' ' && b != '\t' && b != '\r' && b != '\n' {
+				return text[from+strings.LastIndexByte(text[from:end], '"')+1 : end], start
+			}
 		}
 	}
 }
