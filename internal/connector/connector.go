@@ -1,4 +1,15 @@
 // Package connector is the seam between the gateway and the systems that it changes.
+//
+// The HTTP connector and recipes for MCP tools need no code, so try those first. To add a kind of connector:
+//
+//  1. Implement [Connector] in a package beside githubconn, with an Operations method that gives each
+//     operation's destination and schema.
+//  2. Send writes through [sendonce], never through a client that retries. Put [action.Action.Marker] into the write.
+//  3. Return a [Failure] only when the write is known not to have been applied, and [action.ErrAbsent] only
+//     when the system says so. Any other error means that the outcome is unknown.
+//  4. Keep in the plan all that the approval is for, and that a lookup or an undo needs. The plan is stored,
+//     so it must hold no credential.
+//  5. Add the kind to the package kinds, and a subject to the suite in e2e/suite_test.go.
 package connector
 
 import (
