@@ -19,15 +19,16 @@ func connectorsCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "import FILE --name NAME --url URL", Short: "Print a writ.yaml for the API that an OpenAPI 3 or Swagger 2 file describes", Args: arguments(1, 1),
 		Long: "Print a writ.yaml for the API that an OpenAPI 3 or Swagger 2 file describes, in JSON or YAML. FILE may be - for standard input.\n\n" +
-			"Nothing that the file refers to is fetched. A pattern fits an operation's name, tag, method or path, and * stands for any text.",
+			"Nothing that the file refers to is fetched. A pattern fits an operation's name, tag, method, path, or method and\n" +
+			"path, as in 'POST /repos/*/labels', where * stands for any text. A pattern that fits nothing is an error.",
 		Example: "  writ connectors import swagger.v1.json --name gitea --url https://gitea.example.com --only issue --except DELETE > writ.yaml",
 	}
 	var o openapi.Options
 	flags := cmd.Flags()
 	flags.StringVar(&o.Name, "name", "", "the connector's name")
-	flags.StringVar(&o.URL, "url", "", "the service's address; without a path, it gets the description's")
+	flags.StringVar(&o.URL, "url", "", "the service's address; without a path it gets the description's, unless it holds a ${VARIABLE}")
 	flags.StringArrayVar(&o.Only, "only", nil, "import only the operations that fit this `pattern`, or another --only")
-	flags.StringArrayVar(&o.Except, "except", nil, "leave out the operations that fit this `pattern`")
+	flags.StringArrayVar(&o.Except, "except", nil, "leave out the operations that fit this `pattern`, or another --except")
 	flags.StringVar(&o.Auth, "auth", "", "the `kind` of credential: bearer, basic, none, or a scheme of the description (default the best of those)")
 	flags.BoolVar(&o.AllowPlainHTTP, "allow-plain-http", false, "allow http:// beyond this machine")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
