@@ -1677,7 +1677,7 @@ components:
             effectType: {type: string}
             args: {type: object}
             idempotencyKey: {type: string}
-        approvals: {type: array, items: {$ref: "#/components/schemas/Approval"}}
+        approvals: {type: array, items: {$ref: "#/components/schemas/Approval"}, description: "An approver or admin who reads a waiting action gets only those that still count."}
         approvalsRequired: {type: integer}
         signatureRequired: {type: boolean}
         expiresAt: {$ref: "#/components/schemas/Time"}
