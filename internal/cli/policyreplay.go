@@ -25,7 +25,11 @@ type redecision struct {
 }
 
 func policyReplayCommand(path *string) *cobra.Command {
-	cmd := &cobra.Command{Use: "replay [FILE]", Short: "Show which past decisions a configuration's rules would change", Args: arguments(0, 1)}
+	cmd := &cobra.Command{
+		Use: "replay [FILE]", Short: "Show which past decisions a configuration's rules would change", Args: arguments(0, 1),
+		Long: "Decide each stored action again, as of its own time, and show those that the rules would now decide differently.\n" +
+			"Relayed reads and pruned actions are left out. The mode is ignored, and a cap counts as passed only where it was then.",
+	}
 	since := cmd.Flags().Duration("since", 0, "only the actions of this last `period`, such as 168h (default all)")
 	cmd.RunE = withStore(dataFlag(cmd), func(cmd *cobra.Command, s *store.Store, args []string) error {
 		c, err := loadConfig(append(args, *path)...)

@@ -11,7 +11,15 @@ import (
 )
 
 func policyTestCommand(path *string) *cobra.Command {
-	cmd := &cobra.Command{Use: "test CASES_FILE", Short: "Check that the rules decide each case of a file as it expects", Args: arguments(1, 1)}
+	cmd := &cobra.Command{
+		Use: "test CASES_FILE", Short: "Check that the rules decide each case of a file as it expects", Args: arguments(1, 1),
+		Long: "Check that the rules decide each case of a YAML file as it expects. The exit status is 1 if any case fails.\n\n" +
+			"  cases:\n" +
+			"    - {name: a small order passes, tool: create, args: {amount: 5}, expect: allow, rule: small-orders}\n" +
+			"    - {tool: write_file, destination: \"mcp://files\", expect: require_approval, approvals: 1}\n\n" +
+			"A case needs tool and expect. It may also give effect_type, principal, owner, groups, tenant, read_only, undoable,\n" +
+			"tables, rows and now. The configuration's mode is ignored, and no cap counts as passed.",
+	}
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		c, err := loadConfig(*path)
 		if err != nil {

@@ -29,7 +29,8 @@ const outcomeWait = 30 * time.Second
 func approveCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "approve [RUN_ID]", Short: "Approve an action, or list those that wait", Args: arguments(0, 1),
-		Long: "Approve an action or an undo, and report how it ended. It shows the action and asks first, unless --yes or --json is given with a key.\n" +
+		Long: "Approve an action or an undo, and report how it ended. The exit status is 1 if the write fails.\n" +
+			"It shows the action and asks first, unless --yes or --json is given with a key.\n" +
 			"It always asks about an undo that has a warning. For an undo it starts the wrapped server, as writ undo does.\n" +
 			"Without RUN_ID it lists the actions that wait: for approval, or once approved, to run. writ reject withdraws an approval.",
 	}

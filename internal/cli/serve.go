@@ -30,7 +30,15 @@ const backgroundLinger = 10 * time.Second
 
 func serveCommand() *cobra.Command {
 	o := server.Options{OwnsProcess: true}
-	cmd := &cobra.Command{Use: "serve", Short: "Run the gateway", Args: arguments(0, 0)}
+	cmd := &cobra.Command{
+		Use: "serve", Short: "Run the gateway", Args: arguments(0, 0),
+		Long: "Run the gateway.\n\n" +
+			"The data directory remembers its configuration file, and the gateway runs in the directory from which that was taken.\n" +
+			"If the file is gone, the gateway does not start. Delete config.json in the data directory to go back to your own file.\n\n" +
+			"A data directory is fresh if it has had no file, no action and no local agent. Your usual one is not fresh once you have\n" +
+			"a file of your own. A fresh directory takes ./writ.yaml, and so does one that remembers no file but last ran with that text.\n" +
+			"Beside any other writ.yaml the gateway asks which file to use, and without a terminal it does not start.",
+	}
 	data := dataFlag(cmd)
 	flags := cmd.Flags()
 	flags.StringVar(&o.Listen, "listen", server.DefaultListen, "the `address` to serve on")

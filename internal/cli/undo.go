@@ -32,7 +32,10 @@ func undoCommand() *cobra.Command {
 		Use: "undo RUN_ID", Short: "Undo a write", Args: arguments(1, 1),
 		Long: "Ask to undo a write. An undo is a write too, and needs approval unless a rule allows it.\n" +
 			"A person at a terminal is shown it and can approve it here, as can an approver's key with --yes. An agent can only ask.\n" +
-			"If no host has the wrapped server open, it is started from the entry that writ init has wrapped.",
+			"If the record has changed since the write, or there is any other warning, it asks even with --yes.\n\n" +
+			"If no host has the wrapped server open, it is started from the entry that writ init has wrapped, with the write's directory\n" +
+			"and roots. The entry must run the same program, as the same agent and account. A project's file that git tracks counts\n" +
+			"only while it is as writ init left it. Without such an entry, the undo waits for a host to open the server.",
 	}
 	r := newReview(cmd)
 	cmd.RunE = withClient(func(cmd *cobra.Command, c *client.Client, args []string) error {
