@@ -19,7 +19,14 @@ func doctorCommand() *cobra.Command {
 		Long: "Start each MCP server of your hosts as the host would, wrapped or not, and say what is wrong.\n" +
 			"It runs each of Writ's hooks with a command that must be denied, and says which hosts have none.\n" +
 			"It also names the servers of plugins and the like, and tries a notification on the desktop.\n" +
-			"The exit status is 1 if there is a fault. A server that is only ungoverned is none.",
+			"The exit status is 1 if there is a fault. A server that is only ungoverned is none.\n\n" +
+			"  governed      the server or hook works behind Writ\n" +
+			"  ungoverned    its calls do not pass through Writ\n" +
+			"  fault         it is malformed or fails, or Writ withholds some of its tools (see writ servers)\n" +
+			"  unchecked     it was not tried, since it needs npx, a login, --allow-commands or --project\n" +
+			"  disabled      the host has it switched off\n" +
+			"  stranded      a package has data in a copy that its server no longer runs\n" +
+			"  unreachable   notifications cannot reach the desktop",
 	}
 	var options setup.Options
 	cmd.Flags().BoolVar(&options.Project, "project", false, "also start the servers in this project's files")

@@ -31,19 +31,21 @@ func initCommand() *cobra.Command {
 		Use: "init", Short: "Put your hosts' MCP servers and their own tools behind Writ", Args: arguments(0, 0),
 		Long: "Find the MCP servers of your hosts, try each behind Writ, and ask before changing anything.\n" +
 			"Claude Code, Codex and Gemini CLI also get hooks, which govern their shell and edit tools.\n" +
-			"Without a terminal, --yes gives the answers. The hosts that it knows are\n" + hostconfig.Known + ".",
+			"Without a terminal, --yes gives the answers. The hosts that it knows are\n" + hostconfig.Known + ".\n\n" +
+			"It follows the variables that move a host's files: CLAUDE_CONFIG_DIR, CODEX_HOME, GEMINI_CLI_HOME,\n" +
+			"COPILOT_HOME, CLINE_DIR, CLINE_DATA_DIR and CLINE_MCP_SETTINGS_PATH.",
 		Example: "  writ init\n  writ init --yes --install=false --writes files=allow\n  writ init --gateway https://writ.example.com",
 	}
 	var options setup.Options
 	flags, user := cmd.Flags(), &questioner{cmd: cmd}
-	flags.BoolVar(&options.DryRun, "dry-run", false, "show the diff; install and change nothing")
+	flags.BoolVar(&options.DryRun, "dry-run", false, "try the servers that need no consent and show the diff; install and change nothing")
 	flags.BoolVar(&options.Project, "project", false, "also change files that git tracks")
-	flags.BoolVar(&options.Update, "update", false, "move pinned npm packages to their newest versions")
+	flags.BoolVar(&options.Update, "update", false, "move pinned npm packages to the newest versions that their entries first asked for")
 	flags.DurationVar(&options.Timeout, "timeout", listTimeout, "how long a server may take to list its tools")
-	gateway := flags.String("gateway", "", "first sign in to the gateway at this `URL`, and have all of Writ's clients use it from now on")
-	undo := flags.Bool("undo", false, "take the servers and the hooks out again")
+	gateway := flags.String("gateway", "", "first sign in to the gateway at this `URL`, and have all of Writ's clients use it and its rules from now on; --undo keeps that")
+	undo := flags.Bool("undo", false, "take out the wrappers, the hooks and the rules that you have not edited")
 	flags.BoolVar(&options.Hooks, "hooks", true, "install, or with --undo remove, the hooks that govern hosts' own tools")
-	answer := flags.Bool("answer", false, "let the hooks skip a host's own prompt for calls that Writ fully understands and can undo")
+	answer := flags.Bool("answer", false, "let the hooks skip a host's own prompt for calls that Writ fully understands and can undo; --yes does not imply it, and =false takes it back")
 	flags.BoolVarP(&user.yes, "yes", "y", false, "answer yes to whatever no other flag answers")
 	flags.Bool("install", false, "whether to install npm packages in place of npx (default ask)")
 	flags.Bool("allow-commands", false, "whether to allow commands such as docker and uvx in their entries (default ask)")
