@@ -7,7 +7,6 @@ import (
 	"io"
 	"net"
 	"net/http"
-	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path"
@@ -36,7 +35,7 @@ func (l *lab) open() (err error) {
 		return err
 	}
 	l.onClose(func() { _ = os.RemoveAll(l.dir) })
-	service := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	service := startTarget(func(w http.ResponseWriter, r *http.Request) {
 		_, _ = io.Copy(io.Discard, r.Body)
 		w.Header().Set("Content-Type", "application/json")
 		if r.Method == http.MethodGet { // Writ reads how a write has left its record
@@ -45,8 +44,8 @@ func (l *lab) open() (err error) {
 			return
 		}
 		fmt.Fprintf(w, `{"id":%d}`, l.received.Add(1))
-	}))
-	mcp := httptest.NewServer(http.HandlerFunc(l.serveMCP))
+	})
+	mcp := startTarget(l.serveMCP)
 	l.onClose(service.Close)
 	l.onClose(mcp.Close)
 	l.serviceURL, l.mcpURL = service.URL, mcp.URL

@@ -1,6 +1,6 @@
 // Command bench times the built binaries with their default settings, beside their peers, and checks every reply.
 //
-//	cd bench && go run . [flags] [peers] [width] [scale] [nodes] [hook] [snapshots] [sql] [all]
+//	cd bench && go run . [flags] [peers] [doors] [width] [scale] [nodes] [hook] [snapshots] [sql] [all]
 package main
 
 import (
@@ -20,7 +20,7 @@ var (
 	soak    = flag.Duration("soak", 10*time.Minute, "how long scale takes to store them, at least")
 )
 
-var parts = map[string]func(*lab) error{"peers": comparePeers, "width": timeWidth, "scale": timeScale, "nodes": timeNodes, "hook": timeHook, "snapshots": timeSnapshots, "sql": timeSQL, "all": timeAll}
+var parts = map[string]func(*lab) error{"peers": comparePeers, "doors": compareDoors, "width": timeWidth, "scale": timeScale, "nodes": timeNodes, "hook": timeHook, "snapshots": timeSnapshots, "sql": timeSQL, "all": timeAll}
 
 func main() {
 	flag.Parse()
@@ -36,8 +36,11 @@ func run(names []string) error {
 	}
 	for _, name := range names {
 		if parts[name] == nil {
-			return fmt.Errorf("there is no part %q; there are peers, width, scale, nodes, hook, snapshots, sql and all", name)
+			return fmt.Errorf("there is no part %q; there are peers, doors, width, scale, nodes, hook, snapshots, sql and all", name)
 		}
+	}
+	if *slowSync > 0 {
+		return runWithSlowSyncs()
 	}
 	l := &lab{}
 	defer l.close()

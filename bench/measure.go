@@ -91,7 +91,9 @@ func once(count int, work func() error, length time.Duration) (measurement, erro
 	start := time.Now()
 	for n := range times {
 		callers.Go(func() error {
-			for began := start; began.Sub(start) < length; began = time.Now() {
+			for len(times[n]) == 0 || time.Since(start) < length {
+				time.Sleep(*pause)
+				began := time.Now()
 				if err := work(); err != nil {
 					return err
 				}

@@ -69,20 +69,21 @@ func comparePeers(l *lab) error {
 	dbosSQLite := dbos("DBOS on SQLite", func() (string, error) { return filepath.Join(l.dir, "dbos.db"), nil })
 	dbosPostgres := dbos("DBOS on PostgreSQL", postgres)
 	proxy := peer("proxy", func() ([]string, error) { return []string{l.mcpURL}, nil })
+	hosted := s.overHTTP(s.url + "/mcp/servers/bench")
+	bareRead := []rival{{"ReverseProxy", lazily(proxy, func(url string) opener { return s.overHTTP(url).reading("100 B") })}}
 	node := sync.OnceValues(func() (string, error) {
 		return filepath.Join("peers", "node"), runIn(filepath.Join("peers", "node"), "npm", "ci")
 	})
 	minimal := func(dir string) *exec.Cmd { return exec.Command("node", filepath.Join(dir, "minimal.mjs")) }
 	commander := func() *exec.Cmd { return s.command("commander-mcp-server") }
 
-	fmt.Println("| Work | Callers | Writ | Best peer | Ratio | Goal |\n|---|--:|--:|---|--:|--:|")
-	for _, c := range []comparison{
-		{"Governed write, SQLite", 64, false, "4", s.writeOverREST(order), []rival{dbosSQLite, dbosPostgres}},
+	if err := printComparisons([]comparison{
+		{"Governed write, SQLite", 64, false, "5", s.writeOverREST(order), []rival{dbosSQLite, dbosPostgres}},
 		{"Governed write, SQLite", 1, false, "2", s.writeOverREST(order), []rival{dbosSQLite, dbosPostgres}},
-		{"Governed write, PostgreSQL", 64, false, "2", lazily(onPostgres, func(s *site) opener { return s.writeOverREST(order) }), []rival{dbosPostgres}},
-		{"Relayed read over HTTP", 64, false, "0.9", s.overHTTP(s.url + "/mcp/servers/bench").reading("100 B"), []rival{
-			{"ReverseProxy", lazily(proxy, func(url string) opener { return s.overHTTP(url).reading("100 B") })},
-		}},
+		{"Governed write, PostgreSQL", 64, false, "4", lazily(onPostgres, func(s *site) opener { return s.writeOverREST(order) }), []rival{dbosPostgres}},
+		{"Relayed read over HTTP", 64, false, "0.9", hosted.reading("100 B"), bareRead},
+		{"Relayed read over HTTP, latency", 1, true, "", hosted.reading("100 B"), bareRead},
+		{"Relayed read, `/mcp/all`", 64, false, "0.9", s.overHTTP(s.url + "/mcp/all").prefixed("bench_").reading("100 B"), bareRead},
 		{"`writ wrap URL` read, latency", 1, true, "0.5", s.stdio("wrap", "--name", "bench", s.mcpURL).reading("100 B"), []rival{
 			{"supergateway", lazily(node, func(dir string) opener {
 				program := filepath.Join(dir, "node_modules", "supergateway", "dist", "index.js")
@@ -94,12 +95,8 @@ func comparePeers(l *lab) error {
 		{"`commander-mcp-server`, start to `tools/list`", 1, true, "0.05", starting(commander), []rival{
 			{"TypeScript SDK", lazily(node, func(dir string) opener { return starting(func() *exec.Cmd { return minimal(dir) }) })},
 		}},
-	} {
-		if selected(c.name, c.callers) {
-			if err := c.print(); err != nil {
-				return fmt.Errorf("%s: %w", c.name, err)
-			}
-		}
+	}); err != nil {
+		return err
 	}
 	const memory = "`commander-mcp-server`, memory"
 	if !selected(memory, 1) {
@@ -112,6 +109,18 @@ func comparePeers(l *lab) error {
 		fmt.Printf("| %s | 1 | %.0f MB | TypeScript SDK, %.0f MB | %.2f | 0.33 |\n", memory, own, other, own/other)
 	}
 	return err
+}
+
+func printComparisons(all []comparison) error {
+	fmt.Println("| Work | Callers | Writ | Beside | Ratio | Goal |\n|---|--:|--:|---|--:|--:|")
+	for _, c := range all {
+		if selected(c.name, c.callers) {
+			if err := c.print(); err != nil {
+				return fmt.Errorf("%s: %w", c.name, err)
+			}
+		}
+	}
+	return nil
 }
 
 // print gives each side's median, and the median of the ratios of runs that were made one after the other.

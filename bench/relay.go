@@ -3,8 +3,10 @@ package main
 import (
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"os/exec"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -89,6 +91,14 @@ func (s *site) stdio(args ...string) toolDoor {
 	return overStdio(func() *exec.Cmd { return s.command("writ", args...) })
 }
 
+// prefixed is for an endpoint that puts its server's name before each tool's.
+func (door toolDoor) prefixed(prefix string) toolDoor {
+	return func() (func(string, []byte, string) error, func(), error) {
+		call, done, err := door()
+		return func(tool string, arguments []byte, want string) error { return call(prefix+tool, arguments, want) }, done, err
+	}
+}
+
 func (door toolDoor) calling(tool string, arguments func() []byte, want string) opener {
 	return func() (func() error, func(), error) {
 		call, done, err := door()
@@ -101,26 +111,39 @@ func (door toolDoor) reading(size string) opener {
 	return door.calling("read", func() []byte { return arguments }, `SKU-00000000`)
 }
 
-func relayCases(s *site) (all []benchCase) {
-	type named struct {
-		name string
-		door toolDoor
+// relays are the ways to the lab's MCP server.
+func (s *site) relays() map[string]toolDoor {
+	return map[string]toolDoor{
+		"hosted":    s.overHTTP(s.url + "/mcp/servers/bench"),
+		"/mcp/all":  s.overHTTP(s.url + "/mcp/all").prefixed("bench_"),
+		"writ wrap": s.stdio("wrap", "--name", "bench", s.mcpURL),
 	}
-	relays := []named{{"hosted", s.overHTTP(s.url + "/mcp/servers/bench")}, {"writ wrap", s.stdio("wrap", "--name", "bench", s.mcpURL)}}
-	typed := []named{{"/mcp/connectors", s.overHTTP(s.url + "/mcp/connectors")}, {"writ mcp", s.stdio("mcp", "--tools", "connectors")}}
+}
+
+// writesOverMCP returns the same write through each MCP door.
+func (s *site) writesOverMCP(lines string) []rival {
+	// Each write differs, or it could join another.
+	order := func() []byte {
+		return fmt.Appendf(nil, `{"customer":"acme","amount":5,"n":%d,"lines":%s}`, s.proposed.Add(1), lines)
+	}
+	all := []rival{
+		{"Governed write, /mcp", s.writeOverMCP(lines)},
+		{"Governed write, commander-mcp-server", s.writeOverStdio(lines)},
+		{"Typed tool, /mcp/connectors", s.overHTTP(s.url+"/mcp/connectors").calling("orders_create", order, succeeded)},
+		{"Typed tool, writ mcp", s.stdio("mcp", "--tools", "connectors").calling("orders_create", order, succeeded)},
+	}
+	relays := s.relays()
+	for _, name := range slices.Sorted(maps.Keys(relays)) {
+		all = append(all, rival{"Relayed write, " + name, relays[name].calling("write", order, `"}],`+answered)})
+	}
+	return all
+}
+
+func relayCases(s *site) (all []benchCase) {
+	relays := s.relays()
 	for _, l := range loads {
-		lines := payload(l.lines)
-		// Each write differs, or it could join another.
-		order := func() []byte {
-			return fmt.Appendf(nil, `{"customer":"acme","amount":5,"n":%d,"lines":%s}`, s.proposed.Add(1), lines)
-		}
-		for _, way := range relays {
-			all = append(all,
-				benchCase{fmt.Sprintf("Relayed read, %s, %s", way.name, l.size), l.callers, way.door.reading(l.size)},
-				benchCase{fmt.Sprintf("Relayed write, %s, %s", way.name, l.size), l.callers, way.door.calling("write", order, `"}],`+answered)})
-		}
-		for _, way := range typed {
-			all = append(all, benchCase{fmt.Sprintf("Typed tool, %s, %s", way.name, l.size), l.callers, way.door.calling("orders_create", order, succeeded)})
+		for _, name := range slices.Sorted(maps.Keys(relays)) {
+			all = append(all, benchCase{fmt.Sprintf("Relayed read, %s, %s", name, l.size), l.callers, relays[name].reading(l.size)})
 		}
 	}
 	listing := func(path, want string) opener {

@@ -12,6 +12,21 @@ var loads = []struct {
 	lines, callers int
 }{{"1 KB", 10, 1}, {"1 KB", 10, 64}, {"10 MB", 9e4, 1}}
 
+// compareDoors sets each MCP door beside REST, and a large write beside a read of the same size.
+func compareDoors(l *lab) error {
+	s, err := l.newSite("", "")
+	if err != nil {
+		return err
+	}
+	var all []comparison
+	small, large := payload(10), payload(9e4)
+	for _, way := range s.writesOverMCP(small) {
+		all = append(all, comparison{way.name, 64, false, "0.8", way.open, []rival{{"REST", s.writeOverREST(small)}}})
+	}
+	read := []rival{{"relayed read", s.relays()["hosted"].reading("10 MB")}}
+	return printComparisons(append(all, comparison{"Governed write, REST, 10 MB", 1, true, "3", s.writeOverREST(large), read}))
+}
+
 // timeWidth times each feature through each interface.
 func timeWidth(l *lab) error {
 	s, err := l.newSite("", "")
@@ -21,10 +36,9 @@ func timeWidth(l *lab) error {
 	var all []benchCase
 	for _, load := range loads {
 		lines := payload(load.lines)
-		all = append(all,
-			benchCase{"Governed write, REST, " + load.size, load.callers, s.writeOverREST(lines)},
-			benchCase{"Governed write, /mcp, " + load.size, load.callers, s.writeOverMCP(lines)},
-			benchCase{"Governed write, commander-mcp-server, " + load.size, load.callers, s.writeOverStdio(lines)})
+		for _, way := range append([]rival{{"Governed write, REST", s.writeOverREST(lines)}}, s.writesOverMCP(lines)...) {
+			all = append(all, benchCase{way.name + ", " + load.size, load.callers, way.open})
+		}
 	}
 	return printCases(slices.Concat(all, relayCases(s), missionCases(s), []benchCase{
 		{"Governed write, REST, 1 KB, 10 rules", 64, l.underRules(10)},
