@@ -31,6 +31,8 @@ type Keys interface {
 	MemberKey(ctx context.Context, m *Member, role Role) (*Key, error)
 	// NoteGroups keeps the groups of a person who is being refused, if they have been an approver.
 	NoteGroups(ctx context.Context, m *Member) error
+	// NoteStanding keeps whether a person's own token makes them an approver.
+	NoteStanding(ctx context.Context, m *Member) error
 }
 
 // An Authenticator turns credentials into callers. It reads the key on every

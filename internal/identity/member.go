@@ -14,6 +14,8 @@ const (
 	SignOnPrefix = "sso_"
 	// AgentSuffix turns a member's name into that of their agent.
 	AgentSuffix = "/agent"
+	// StandingMemory is how long Writ remembers that a member has signed in as an approver.
+	StandingMemory = 30 * 24 * action.Hour
 )
 
 // A Member is somebody for whom the organisation's provider vouches, as one of its tokens describes them.
@@ -62,9 +64,12 @@ func (m *Member) NewKey(name string, role Role) (Key, error) {
 // Renewed returns a live key in place of a member's revoked one.
 func (k *Key) Renewed() Key {
 	key := *k
-	key.ID, key.CreatedAt, key.RevokedAt = newKeyID(k.ID[:strings.LastIndexByte(k.ID, '_')+1]), action.Now(), 0
+	key.ID, key.CreatedAt, key.RevokedAt = newKeyID(k.MemberPrefix()), action.Now(), 0
 	return key
 }
+
+// MemberPrefix returns the [Member.KeyPrefix] of the member whose key this is.
+func (k *Key) MemberPrefix() string { return k.ID[:strings.LastIndexByte(k.ID, '_')+1] }
 
 // newKeyID has a random part, which keeps a key that has been removed from coming back, and its approvals with it.
 func newKeyID(prefix string) string { return prefix + strings.ToLower(rand.Text()[:8]) }
@@ -91,6 +96,11 @@ func Forbid(format string, args ...any) error {
 func (a *Authenticator) Admit(ctx context.Context, m *Member, role Role) (Caller, error) {
 	if role == "" && len(m.Roles) > 0 {
 		role = m.Roles[0]
+	}
+	if m.InPerson {
+		if err := a.Keys.NoteStanding(ctx, m); err != nil {
+			return Caller{}, err
+		}
 	}
 	if m.InPerson && !slices.Contains(m.Roles, role) {
 		if err := a.Keys.NoteGroups(ctx, m); err != nil {

@@ -38,8 +38,11 @@ type Channel struct {
 	BotToken      string `yaml:"bot_token"`
 	AppToken      string `yaml:"app_token"`
 	ShowArguments bool   `yaml:"show_arguments"`
+	// SignInEvery is how long after their last single sign-on somebody who has no other key counts in Slack.
+	SignInEvery string `yaml:"sign_in_every"`
 
-	send func(context.Context, message) error
+	signInLasts action.Duration
+	send        func(context.Context, message) error
 }
 
 // Prepare checks the settings. A channel is of no use before.
@@ -61,8 +64,8 @@ func (c *Channel) Prepare() error {
 	if (c.Secret != "") != (c.Kind == "webhook") {
 		return invalid.Errorf("secret", "a webhook needs one, and no other kind takes one")
 	}
-	if !c.isSlackApp() && (c.Conversation+c.BotToken+c.AppToken != "" || c.ShowArguments) {
-		return invalid.Errorf("kind", "must be slack_app, to take channel, bot_token, app_token or show_arguments")
+	if !c.isSlackApp() && (c.Conversation+c.BotToken+c.AppToken+c.SignInEvery != "" || c.ShowArguments) {
+		return invalid.Errorf("kind", "must be slack_app, to take channel, bot_token, app_token, show_arguments or sign_in_every")
 	}
 	switch c.Kind {
 	case SlackAppKind:

@@ -11,6 +11,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"writ.example/writ/internal/action"
+	"writ.example/writ/internal/identity"
 	"writ.example/writ/internal/store"
 	"writ.example/writ/internal/x/invalid"
 	"writ.example/writ/internal/x/weburl"
@@ -42,12 +43,19 @@ func (c *Channel) prepareSlackApp() error {
 	need("channel", regexp.MustCompile(`^[CG][A-Z0-9]+$`).MatchString(c.Conversation), "the id of a Slack channel, such as C0123456789, which is at the foot of its details")
 	need("bot_token", strings.HasPrefix(c.BotToken, "xoxb-"), "the app's bot token, which begins with xoxb-")
 	need("app_token", strings.HasPrefix(c.AppToken, "xapp-"), "an app-level token with the scope connections:write, which begins with xapp-")
+	// A console session lasts an hour, and nobody is asked to sign in during one.
+	lasts, err := action.ParseDuration(c.SignInEvery, 24*action.Hour)
+	c.signInLasts = lasts
+	need("sign_in_every", err == nil && lasts >= action.Hour && lasts <= identity.StandingMemory, "from 1h to 720h")
 	api, err := weburl.Base(cmp.Or(c.URL, "https://slack.com/api"), false)
 	if err == nil {
 		c.URL = api.String() + "/"
 	}
 	return invalid.Join(append(faults, invalid.Under(err, "url"))...)
 }
+
+// SignInLasts returns SignInEvery, or its default.
+func (c *Channel) SignInLasts() action.Duration { return c.signInLasts }
 
 // QueueChange stores a notice for each message in Slack that a change of an action puts out of date.
 func QueueChange(tx *store.Tx, channels Channels, a *action.Action) error {

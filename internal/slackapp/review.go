@@ -129,7 +129,10 @@ func (r *review) approver(ctx context.Context, tenant string) (identity.Caller, 
 	if err != nil {
 		return identity.Caller{}, refuse("Slack has not said which workspace you belong to")
 	}
-	key, err := keyring.Of(r.Store).SlackApprover(ctx, tenant, user)
+	key, err := keyring.Of(r.Store).SlackApprover(ctx, tenant, user, r.channel.SignInLasts())
+	if errors.Is(err, keyring.ErrSignInDue) {
+		return identity.Caller{}, refuse("Writ has to check that you are still an approver; open this link and sign in, and Slack's buttons will work again")
+	}
 	if err != nil {
 		return identity.Caller{}, err
 	}

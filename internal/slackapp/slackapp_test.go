@@ -1,6 +1,7 @@
 package slackapp_test
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -153,6 +154,74 @@ func TestOnlyALinkedApproverCounts(t *testing.T) {
 	o.alice.Press(m, "Approve")
 	Contains(t, o.alice.Told(), "already approved")
 	o.WantOrders(0)
+}
+
+func TestASignOnCountsOnlyWhileTheProviderHasLatelyVouchedForIt(t *testing.T) {
+	t.Parallel()
+	o := newOffice(t, Rules, showArguments, "sign_in_every: 8h")
+	carol := o.slack.User("U0CAROL")
+	signIn := func(hoursAgo action.Duration, roles ...identity.Role) error {
+		_, err := (&identity.Authenticator{Keys: keyring.Of(o.Store)}).Admit(t.Context(), &identity.Member{
+			Issuer: "https://login.example", Subject: "c", Tenant: "local", Name: "carol", InPerson: true, Roles: roles, IssuedAt: action.Now().Add(-hoursAgo * action.Hour),
+		}, "")
+		return err
+	}
+	runID, m := o.hold(Order("order-0001", 500))
+	wantRefused := func() {
+		t.Helper()
+		carol.Press(m, "Approve")
+		Contains(t, carol.Told(), "still an approver", "sign in")
+		o.wantUnapproved(runID)
+	}
+	Check(t, signIn(9, identity.Approver))
+	Check(t, o.link("local", "carol", carol))
+	wantRefused()
+
+	// The loss of the role holds at once, and an older token does not bring it back.
+	Check(t, signIn(4, identity.Approver))
+	Fails(t, signIn(2), "no role")
+	Check(t, signIn(3, identity.Approver))
+	wantRefused()
+
+	Check(t, signIn(1, identity.Approver))
+	carol.Press(m, "Approve")
+	o.slack.Await("Done", "Approved by carol.")
+}
+
+func TestALinkEndsWithItsApproversLastOtherKey(t *testing.T) {
+	t.Parallel()
+	o := newOffice(t, Rules, showArguments)
+	runID, m := o.hold(Order("order-0001", 1500))
+	revoke := func(c *Caller) int {
+		revoked, err := keyring.Of(o.Store).RevokeKeys("local", c.Do("GET", "/v1/caller", nil).Text("keyId"))
+		Check(t, err)
+		return len(revoked)
+	}
+	second := o.NewCaller("local", "bob", identity.Approver)
+	Equal(t, "the keys that go while he has another", revoke(o.Bob), 1)
+	o.bob.Press(m, "Approve")
+	o.slack.Await("Approved by bob.")
+	Equal(t, "the keys that go with his last", revoke(second), 2)
+
+	// His approval has fallen, and the next bob does not inherit the link.
+	o.NewCaller("local", "bob", identity.Approver)
+	o.bob.Press(m, "Approve")
+	Contains(t, o.bob.Told(), "not linked")
+	o.alice.Press(m, "Approve")
+	o.slack.Await("Approved by alice.")
+	Equal(t, "the approvals", len(o.Alice.Get(runID).Action(action.AwaitingApproval).Approvals), 1)
+}
+
+func TestANewNameEndsALink(t *testing.T) {
+	t.Parallel()
+	o := newOffice(t, Rules, showArguments)
+	carol := o.slack.User("U0CAROL")
+	member := identity.Member{Issuer: "https://login.example", Subject: "c", Tenant: "local", Name: "carol"}
+	_, err := keyring.Of(o.Store).MemberKey(t.Context(), &member, identity.Approver)
+	Check(t, errors.Join(err, o.link("local", "carol", carol)))
+	member.Name, member.Linked = "caroline", true
+	_, err = keyring.Of(o.Store).MemberKey(t.Context(), &member, identity.Approver)
+	Check(t, errors.Join(err, o.link("local", "caroline", carol)))
 }
 
 func TestSlackNeverCountsForARuleThatWantsASignature(t *testing.T) {
@@ -343,6 +412,7 @@ func TestFaultySettingsAreNamed(t *testing.T) {
 		"kind: slack_app, channel: C01, bot_token: xapp-hidden, app_token: xapp-1":   "begins with xoxb-",
 		"kind: slack_app, channel: C01, bot_token: xoxb-hidden":                      "begins with xapp-",
 		"kind: slack_app, channel: C01, url: 'http://example.com/hidden', " + tokens: "plain HTTP",
+		"kind: slack_app, channel: C01, sign_in_every: 30m, " + tokens:               "sign_in_every: must be from 1h to 720h",
 		"kind: slack, url: 'https://example.com/hidden', show_arguments: true":       "must be slack_app",
 	} {
 		_, err := config.Parse("writ.yaml", []byte("notify: {a: {"+settings+"}}"), kinds.All)

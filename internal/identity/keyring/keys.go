@@ -137,17 +137,27 @@ func (r Keyring) RevokeKeys(tenant, idOrPrincipal string) (revoked []identity.Ke
 			return fmt.Errorf("no live key has the id %q, or that name in tenant %q", idOrPrincipal, tenant)
 		}
 		for n := range revoked {
-			if err := tx.RevokeKey(&revoked[n], ""); err != nil {
+			if err := tx.revoke(&revoked[n], ""); err != nil {
 				return err
 			}
 		}
-		return nil
+		links, err := tx.endSlackLinks(revoked, "")
+		revoked = append(revoked, links...)
+		return err
 	})
 	return revoked, err
 }
 
-// RevokeKey revokes a live key, and logs who did.
+// RevokeKey revokes a live key, and any Slack link that rests on it alone, and logs who did.
 func (tx Tx) RevokeKey(key *identity.Key, actor string) error {
+	if err := tx.revoke(key, actor); err != nil {
+		return err
+	}
+	_, err := tx.endSlackLinks([]identity.Key{*key}, actor)
+	return err
+}
+
+func (tx Tx) revoke(key *identity.Key, actor string) error {
 	key.RevokedAt = tx.Now()
 	tx.forgetLive(key.ID)
 	tx.Exec(`UPDATE api_keys SET revoked_at = $1 WHERE id = $2`, int64(key.RevokedAt), key.ID)

@@ -245,7 +245,8 @@ func (tx Tx) removeKeys(keys []identity.Key, event evidence.Event) error {
 			return err
 		}
 	}
-	return nil
+	_, err := tx.endSlackLinks(keys, "")
+	return err
 }
 
 // Readmit replaces a member's revoked keys with new ones, which keep their name for them, and returns those.

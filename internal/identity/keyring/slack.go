@@ -2,9 +2,11 @@ package keyring
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
+	"writ.example/writ/internal/action"
 	"writ.example/writ/internal/identity"
 	"writ.example/writ/internal/store"
 )
@@ -26,11 +28,11 @@ func (r Keyring) LinkSlackUser(tenant, principal string, user identity.SlackUser
 		case taken != nil:
 			return fmt.Errorf("this Slack user is linked to %s already; `writ keys revoke %s` ends that", taken.Principal, taken.ID)
 		}
-		approves, err := isApprover(ctx, tx.SQL(), tenant, principal)
+		own, _, err := approverKeys(ctx, tx.SQL(), tenant, principal)
 		if err != nil {
 			return err
 		}
-		if !approves {
+		if len(own) == 0 {
 			return fmt.Errorf("the tenant %[1]s has no approver named %[2]s; they have to sign in first, or get a key with `writ keys create %[2]s --role approver`", tenant, principal)
 		}
 		return tx.addKey(key)
@@ -38,16 +40,33 @@ func (r Keyring) LinkSlackUser(tenant, principal string, user identity.SlackUser
 	return key, err
 }
 
-// SlackApprover returns the key that links a Slack user to an approver. It is nil if there is none, or if that person is no approver any more.
-func (r Keyring) SlackApprover(ctx context.Context, tenant string, user identity.SlackUser) (*identity.Key, error) {
-	link, err := slackLink(ctx, r.store.SQL(), tenant, user)
+// ErrSignInDue means that somebody is an approver only on the provider's word, and that Writ has no recent word that says so.
+var ErrSignInDue = errors.New("they have not lately signed in as an approver")
+
+// SlackApprover returns the key that links a Slack user to an approver, or nil if there is none.
+// Somebody who has only a sign-on must have used it within signInEvery, since the provider may have removed them since.
+func (r Keyring) SlackApprover(ctx context.Context, tenant string, user identity.SlackUser, signInEvery action.Duration) (*identity.Key, error) {
+	on := r.store.SQL()
+	link, err := slackLink(ctx, on, tenant, user)
 	if link == nil {
 		return nil, err
 	}
-	if approves, err := isApprover(ctx, r.store.SQL(), tenant, link.Principal); !approves {
+	own, _, err := approverKeys(ctx, on, tenant, link.Principal)
+	if len(own) == 0 || err != nil {
 		return nil, err
 	}
-	return link, nil
+	for _, key := range own {
+		if !identity.IsSignOn(key.ID) {
+			return link, nil
+		}
+		switch vouched, err := isVouchedFor(ctx, on, key, action.Now().Add(-signInEvery)); {
+		case err != nil:
+			return nil, err
+		case vouched:
+			return link, nil
+		}
+	}
+	return nil, ErrSignInDue
 }
 
 func slackLink(ctx context.Context, on *store.SQL, tenant string, user identity.SlackUser) (*identity.Key, error) {
@@ -58,9 +77,40 @@ func slackLink(ctx context.Context, on *store.SQL, tenant string, user identity.
 	return &keys[0], nil
 }
 
-// isApprover reports whether somebody could approve without Slack. So a link, which is easily forgotten, ends with their last other key.
-func isApprover(ctx context.Context, on *store.SQL, tenant, principal string) (bool, error) {
-	const query = `SELECT id FROM api_keys WHERE tenant = $1 AND principal = $2 AND role = $3 AND revoked_at = 0 AND ssh_key = ''`
-	ids, err := store.Column[string](ctx, on, query, tenant, principal, string(identity.Approver))
-	return err == nil && slices.ContainsFunc(ids, func(id string) bool { return !identity.IsSlack(id) }), err
+// approverKeys returns the live keys with which somebody could approve without Slack, and their Slack links.
+func approverKeys(ctx context.Context, on *store.SQL, tenant, principal string) (own, links []identity.Key, _ error) {
+	const where = `WHERE tenant = $1 AND principal = $2 AND role = $3 AND revoked_at = 0 AND ssh_key = ''`
+	keys, err := findKeys(ctx, on, selectKeys+where, tenant, principal, string(identity.Approver))
+	for _, key := range keys {
+		if identity.IsSlack(key.ID) {
+			links = append(links, key)
+		} else {
+			own = append(own, key)
+		}
+	}
+	return own, links, err
+}
+
+// endSlackLinks revokes the links of whoever is losing their last other key as an approver, and returns them.
+// A link that only lay idle would keep its approvals, and would work again for the next holder of the name.
+func (tx Tx) endSlackLinks(going []identity.Key, actor string) (ended []identity.Key, _ error) {
+	isGoing := func(key identity.Key) bool {
+		return slices.ContainsFunc(slices.Concat(going, ended), func(other identity.Key) bool { return other.ID == key.ID })
+	}
+	for _, key := range going {
+		own, links, err := approverKeys(context.Background(), tx.SQL(), key.Tenant, key.Principal)
+		if err != nil {
+			return nil, err
+		}
+		if len(slices.DeleteFunc(own, isGoing)) > 0 {
+			continue
+		}
+		for _, link := range slices.DeleteFunc(links, isGoing) {
+			if err := tx.revoke(&link, actor); err != nil {
+				return nil, err
+			}
+			ended = append(ended, link)
+		}
+	}
+	return ended, nil
 }
