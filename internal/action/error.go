@@ -66,6 +66,7 @@ const (
 	CodeInvalidKillScope     Code = "INVALID_SCOPE"
 	CodeForeignKillSwitch    Code = "INVALID_TENANT_KILL_SWITCH"
 	CodeToolWithheld         Code = "TOOL_WITHHELD"
+	CodeToolUnknown          Code = "TOOL_UNKNOWN"
 	CodeChangeNotFound       Code = "TOOL_CHANGE_NOT_FOUND"
 	CodeServerNotFound       Code = "SERVER_NOT_FOUND"
 	CodeServerUnavailable    Code = "SERVER_UNAVAILABLE"

@@ -1,6 +1,9 @@
 package api
 
 import (
+	"errors"
+
+	"writ.example/writ/internal/action"
 	"writ.example/writ/internal/gateway"
 	"writ.example/writ/internal/identity"
 	"writ.example/writ/internal/mcp/relay"
@@ -36,4 +39,10 @@ func (d directory) Servers() (usable []*relay.Relay, names []string) {
 		usable = append(usable, d.api.fronts.of(host).Relay())
 	}
 	return usable, names
+}
+
+func (d directory) Denies(server string) bool {
+	_, err := d.api.hosting.Host(d.caller, server)
+	refusal, refused := errors.AsType[*action.Error](err)
+	return refused && refusal.Code == action.CodeDenied
 }

@@ -83,6 +83,7 @@ func New(g *gateway.Gateway, servers *hosting.Servers, current func() *config.Co
 	a.route("POST /v1/relay/calls", identity.ScopePropose, a.call)
 	a.route("POST /v1/relay/calls/{runId}/await", identity.ScopePropose, a.awaitCall)
 	a.route("POST /v1/relay/calls/{runId}/report", identity.ScopePropose, a.report)
+	a.route("POST /v1/relay/refusals", identity.ScopePropose, a.refused)
 	a.route("POST /v1/relay/deliveries", identity.ScopePropose, a.deliver)
 	a.route("POST /v1/relay/joins", identity.ScopePropose, a.join)
 	a.route("POST /v1/relay/restores/{runId}", identity.ScopeCompensate, a.claimRestore)

@@ -676,6 +676,26 @@ paths:
         "429": {$ref: "#/components/responses/TryLater"}
         "503": {$ref: "#/components/responses/TryLater"}
         default: {$ref: "#/components/responses/Refusal"}
+  /v1/relay/refusals:
+    post:
+      operationId: recordRefusal
+      tags: [relay]
+      summary: Log a call of a tool that is withheld or unknown
+      security: [{bearer: ["actions:propose"]}, {apiKey: ["actions:propose"]}]
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [tool, code]
+              additionalProperties: false
+              properties: {destination: {type: string}, tool: {type: string}, code: {type: string, enum: [TOOL_WITHHELD, TOOL_UNKNOWN]}}
+      responses:
+        "204": {description: Done.}
+        "429": {$ref: "#/components/responses/TryLater"}
+        "503": {$ref: "#/components/responses/TryLater"}
+        default: {$ref: "#/components/responses/Refusal"}
   /v1/relay/joins:
     post:
       operationId: joinSession

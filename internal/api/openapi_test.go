@@ -329,6 +329,7 @@ func tourRelay(d *description, g *Gateway) {
 	d.do(g.Agent, "POST", "/v1/relay/calls/"+runID+"/await?wait=30s", nil)
 	Equal(d.t, "the ruling", d.do(g.Agent, "POST", "/v1/relay/calls", call).Text("proceed"), "true")
 	d.do(g.Agent, "POST", "/v1/relay/calls/"+runID+"/report", action.Report{Claim: claim, Outcome: action.ReportResult, Result: []byte(`{"content":[]}`)})
+	d.do(g.Agent, "POST", "/v1/relay/refusals", action.Refusal{Tool: "drop", Code: action.CodeToolUnknown})
 	d.do(g.Agent, "POST", "/v1/relay/deliveries", action.Delivery{RunID: runID, Session: "s", Call: "c", Told: action.ToldOutcome})
 	target.Account = "second"
 	d.do(g.Agent, "GET", "/v1/relay/mask", nil)

@@ -13,7 +13,7 @@ import (
 // isUpkeep reports whether a route is one that a relay uses unasked, around its calls.
 // Those count against no rate, so that an outcome is always heard, and get no span.
 func isUpkeep(pattern string) bool {
-	return strings.Contains(pattern, " /v1/relay/") && pattern != "POST /v1/relay/calls" || strings.HasSuffix(pattern, "/report")
+	return strings.Contains(pattern, " /v1/relay/") && pattern != "POST /v1/relay/calls" && pattern != "POST /v1/relay/refusals" || strings.HasSuffix(pattern, "/report")
 }
 
 func (a *API) pin(r *request) (int, any, error) {
@@ -77,6 +77,14 @@ func (a *API) deliver(r *request) (int, any, error) {
 		return 0, nil, err
 	}
 	return http.StatusNoContent, nil, a.gateway.Wrapped(r.caller).Deliver(r.Context(), delivery)
+}
+
+func (a *API) refused(r *request) (int, any, error) {
+	var refusal action.Refusal
+	if err := r.decode(&refusal); err != nil {
+		return 0, nil, err
+	}
+	return http.StatusNoContent, nil, a.gateway.Wrapped(r.caller).Refused(r.Context(), refusal)
 }
 
 func (a *API) poll(r *request) (int, any, error) {

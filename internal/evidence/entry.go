@@ -10,7 +10,7 @@ type Event string
 
 const (
 	Simulated Event = "action.simulated"
-	// Refused is a proposal that a kill switch stopped. No action is stored under its runId.
+	// Refused is a call that a kill switch stopped, or whose tool is withheld or unknown. No action is stored for it.
 	Refused  Event = "action.refused"
 	Decided  Event = "action.decided"
 	Approved Event = "action.approved"

@@ -26,7 +26,7 @@ func (g *Gateway) Simulate(ctx context.Context, caller identity.Caller, envelope
 	a.Simulated = true
 	performer, err := g.decide(ctx, a)
 	if err != nil {
-		return nil, err
+		return nil, g.refuseProposal(caller, envelope, err)
 	}
 	abandon(performer)
 	var stopped *action.Error

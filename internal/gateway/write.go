@@ -63,7 +63,7 @@ func (g *Gateway) Propose(ctx context.Context, caller identity.Caller, envelope 
 		return earlier, nil
 	})
 	if err != nil {
-		return nil, false, err
+		return nil, false, g.refuseProposal(caller, envelope, err)
 	}
 	if a != fresh {
 		// Equal digests allow another order of keys, and the stored one is what runs.

@@ -146,6 +146,10 @@ func (l link) Deliver(ctx context.Context, d action.Delivery) error {
 	return l.send(func() error { return l.gate.Deliver(ctx, d) })
 }
 
+func (l link) Refused(ctx context.Context, refusal action.Refusal) error {
+	return l.send(func() error { return l.gate.Refused(ctx, refusal) })
+}
+
 func (l link) Poll(ctx context.Context, target action.Target, claim string, wait time.Duration) (errand *action.Errand, err error) {
 	if err = l.send(func() (err error) { errand, err = l.gate.Poll(ctx, target, claim, wait); return err }); err != nil {
 		return nil, err

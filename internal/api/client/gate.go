@@ -66,6 +66,11 @@ func (g Gate) Deliver(ctx context.Context, d action.Delivery) error {
 	return err
 }
 
+func (g Gate) Refused(ctx context.Context, refusal action.Refusal) error {
+	_, err := call[struct{}](ctx, g.Client, repeatable("/refusals"), refusal)
+	return err
+}
+
 func (g Gate) Report(ctx context.Context, runID string, report action.Report) (*action.Errand, error) {
 	reply, err := call[wire.PollReply](ctx, g.Client, repeatable(callPath(runID, "/report")), report)
 	return reply.Errand, err

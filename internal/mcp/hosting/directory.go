@@ -7,12 +7,13 @@ import (
 	"writ.example/writ/internal/identity"
 )
 
-// Usable returns the hosted servers that the caller may use, and the names of all its tenant's.
+// Usable returns the hosted servers that the caller may use, and the names of all its tenant's. Leaving one out is no denial, and is not logged.
 func (s *Servers) Usable(caller identity.Caller) (usable []*mcpconn.Host, names []string) {
-	for _, listed := range s.registry.Hosts(caller.Tenant) {
-		names = append(names, listed.Target.Name)
-		if host, err := s.Host(caller, listed.Target.Name); err == nil {
-			usable = append(usable, host)
+	c := s.config()
+	for _, host := range s.registry.Hosts(caller.Tenant) {
+		names = append(names, host.Target.Name)
+		if !rulesOutServer(c, caller, host) {
+			usable = append(usable, s.Logins.OfPerson(host, caller.Tenant, caller.Owner))
 		}
 	}
 	return usable, names

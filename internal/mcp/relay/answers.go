@@ -70,12 +70,9 @@ func (r *Relay) credentialRefused(id jsontext.Value) response {
 	return response{raw: jsonrpc.Errorf(id, jsonrpc.CodeInternal, refused, r.target.Name).Response(), status: http.StatusBadGateway}
 }
 
-func unknownTool(id jsontext.Value, name string) *jsonrpc.Error {
-	return jsonrpc.Errorf(id, jsonrpc.CodeInvalidParams, "unknown tool %.128q", name)
-}
-
 // fail answers a call that was not let through.
 func (c *call) fail(ctx context.Context, err error) {
+	c.logRefusal(ctx, err)
 	refusal, refused := errors.AsType[*action.Error](err)
 	_, fromGate := errors.AsType[gateError](err)
 	effect := " This call was not sent."

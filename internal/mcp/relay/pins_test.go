@@ -3,6 +3,7 @@ package relay_test
 import (
 	"cmp"
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -36,6 +37,7 @@ func TestChangedToolsAreWithheldUntilAccepted(t *testing.T) {
 		Contains(t, stale.Call("removed", "{}"), "-32602", "unknown tool")
 		Equal(t, "the other tool", text(stale.Call("kept", "{}")), "done")
 		r.wantCalls("tools/call", 1)
+		Equal(t, "the refusals in the log", refusalsIn(r.Gateway), "agent TOOL_WITHHELD altered, agent TOOL_WITHHELD added, agent TOOL_UNKNOWN removed")
 
 		// Neither a restart nor another kind of host is a way round.
 		r.restartGateway()
@@ -179,4 +181,18 @@ func TestAChangeCanBeDeclinedAndGoesWhenItIsTakenBack(t *testing.T) {
 		Equal(t, "the tools", h.Tools(), "write")
 		Contains(t, r.VerifyLog(), "tool.declined", "tool.reverted")
 	})
+}
+
+// refusalsIn returns who has been refused what, for each call in the log that got no decision.
+func refusalsIn(g *Gateway) string {
+	var refusals []string
+	for line := range strings.Lines(g.VerifyLog()) {
+		switch Field(line, "entry.event") {
+		case "action.refused":
+			refusals = append(refusals, Field(line, "entry.actor")+" "+Field(line, "entry.detail.code")+" "+Field(line, "entry.detail.tool"))
+		case "server.denied":
+			refusals = append(refusals, Field(line, "entry.actor")+" denied "+Field(line, "entry.detail.destination"))
+		}
+	}
+	return strings.Join(refusals, ", ")
 }

@@ -39,6 +39,8 @@ type Gate interface {
 	Report(ctx context.Context, runID string, report action.Report) (*action.Errand, error)
 	// Deliver says what a call has been told.
 	Deliver(ctx context.Context, d action.Delivery) error
+	// Refused logs a call that the relay has turned away.
+	Refused(ctx context.Context, refusal action.Refusal) error
 	// Poll claims an errand for the target, or returns nil after wait.
 	Poll(ctx context.Context, target action.Target, claim string, wait time.Duration) (*action.Errand, error)
 }

@@ -249,6 +249,9 @@ func (s *session) pass(ctx context.Context, x *exchange) {
 	if err == nil && x.Method == "initialize" {
 		s.host.Store(greeter(x.Message, reply))
 	}
+	if err == nil && x.Method == "tools/call" {
+		x.logUnknownTool(ctx, reply)
+	}
 	x.forward(ctx, reply, err)
 }
 

@@ -27,6 +27,8 @@ type Directory interface {
 	Gate
 	// Servers returns the relays of those, by name, and the names of all the tenant's servers.
 	Servers() (usable []*Relay, names []string)
+	// Denies reports whether a rule denies the caller all use of a server. It is asked about a call, and logs such a denial.
+	Denies(server string) bool
 	// Edition changes whenever the servers, the operations or the verdict on a tool may have. It is cheap.
 	Edition() string
 }

@@ -89,6 +89,11 @@ func (v routing) callTool(ctx context.Context) {
 			m.hand(ctx, v.x, v.x.WithParam("name", rawjson.Quote(own)), nil)
 			return
 		}
+		// To the caller, a server that it may not use has no tools.
+		if server, _ := v.split(name); server != "" && v.x.gate.(Directory).Denies(server) {
+			v.x.refuse(jsonrpc.CodeInvalidParams, "unknown tool %.128q", name)
+			return
+		}
 	}
 	v.connectors.hand(ctx, v.x, v.x.Message, nil)
 }
