@@ -28,6 +28,12 @@ func (s *Server) startLogins(ctx context.Context, o Options) error {
 		Page: func() string { return s.PublicURL() + console.ConnectPath },
 	})
 	s.Servers.Logins = s.Logins
+	// The node starts all the same, since the key may be lost for good.
+	if unreadable, err := s.Logins.CountUnreadable(ctx); err != nil {
+		return err
+	} else if unreadable > 0 {
+		o.Log.Error("some logins were encrypted with another key; give this node that one with --encryption-key, or those people have to connect again", "logins", unreadable)
+	}
 	// With the data directory's own key, a backup alone would no longer bring connected servers back.
 	if o.EncryptionKey == "" {
 		return nil

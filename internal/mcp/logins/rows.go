@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"database/sql"
+	"errors"
 	"regexp"
 	"strings"
 
@@ -11,6 +12,7 @@ import (
 	"writ.example/writ/internal/evidence"
 	"writ.example/writ/internal/mcp/oauth"
 	"writ.example/writ/internal/store"
+	"writ.example/writ/internal/x/seal"
 )
 
 // A place is where one login is kept. The server's ID takes in its URL, so a token never follows a name to another address.
@@ -60,6 +62,23 @@ func (ls *Logins) open(r *row) (l *oauth.Login, _ error) {
 		err = keys.Open(r.sealed, &l, r.tenant, r.person, r.serverID, r.account)
 	}
 	return l, err
+}
+
+// Count returns how many logins in a store have not ended.
+func Count(ctx context.Context, s *store.Store) (int, error) {
+	live, err := findRows(ctx, s.SQL(), `key_id <> ''`)
+	return len(live), err
+}
+
+// CountUnreadable returns how many of those this node has no key for.
+func (ls *Logins) CountUnreadable(ctx context.Context) (n int, _ error) {
+	live, err := findRows(ctx, ls.Store.SQL(), `key_id <> ''`)
+	for _, r := range live {
+		if _, err := ls.open(r); errors.Is(err, seal.ErrOtherKey) {
+			n++
+		}
+	}
+	return n, err
 }
 
 // put gives a row a login, and lets go of it.
