@@ -209,10 +209,11 @@ func TestFaultySettingsAreNamed(t *testing.T) {
 	for settings, want := range map[string]string{
 		"":               "feeds.a.format",
 		"{format: otlp}": "feeds.a.url",
-		"{format: json, url: 'http://example.com/hidden'}":                        "allow_plain_http",
-		"{format: json, url: 'https://example.com', headers: {A: \"hidden\\0\"}}": "feeds.a.headers.A",
-		"{format: json, url: 'https://example.com', tenant: '*'}":                 "feeds.a.tenant",
-		"{format: json, url: 'https://example.com', after: -2}":                   "feeds.a.after",
+		"{format: json, url: 'http://example.com/hidden'}":                            "allow_plain_http",
+		"{format: json, url: 'https://example.com', headers: {A: \"hidden\\0\"}}":     "feeds.a.headers.A",
+		"{format: json, url: 'https://a.b', headers: {Authorization: B\u00a0hidden}}": "no-break space",
+		"{format: json, url: 'https://example.com', tenant: '*'}":                     "feeds.a.tenant",
+		"{format: json, url: 'https://example.com', after: -2}":                       "feeds.a.after",
 	} {
 		_, err := config.Parse("writ.yaml", []byte("feeds: {a: "+settings+"}"), kinds.All)
 		Fails(t, err, "writ.yaml:1", want)

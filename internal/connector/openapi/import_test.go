@@ -184,6 +184,7 @@ func TestWhatCannotBeImportedGetsAClearError(t *testing.T) {
 		{`{"swagger": "1.2"}`, openapi.Options{}, "is of version 1.2"},
 		{"openapi: 3.0.0\npaths: {}", openapi.Options{}, "describes no operations"},
 		{"{\n\"openapi\": \"3.0.0\",\n}", openapi.Options{}, "api.yaml:2: cannot be read as JSON"},
+		{"// exported\n{\"openapi\": \"3.0.0\"}", openapi.Options{}, "api.yaml:1: cannot be read as JSON: invalid character '/'"},
 		{"openapi: 3.0.0\npaths:\n\t/a: {}", openapi.Options{}, "api.yaml:3: YAML is indented with spaces"},
 		{`{"a":` + strings.Repeat("[", 500), openapi.Options{}, "nested too deeply"},
 		{swagger, openapi.Options{Except: []string{"dorp*"}}, `--except: no operation has "dorp*"`},
@@ -246,6 +247,17 @@ func TestYAMLAndJSONGiveTheSame(t *testing.T) {
 	asJSON, err := yaml.YAMLToJSON([]byte(shop(t)))
 	Check(t, err)
 	Equal(t, "the import", load(t, "\uFEFF"+string(asJSON), openapi.Options{}).Text, load(t, shop(t), openapi.Options{}).Text)
+}
+
+func TestANumberWithAnExponentStaysANumber(t *testing.T) {
+	t.Parallel()
+	const description = `{"openapi": "3.0.3", "paths": {"/doses": {"post": {"operationId": "dose", "requestBody": {"content": {"application/json": {"schema":
+		{"type": "object", "properties": {"grams": {"type": "number", "minimum": 5E-01, "maximum": 1.5e+3, "default": 1e2}}}}}}}}}}`
+	schema := string(load(t, description, openapi.Options{}).config.Connectors.Operations()[0].ArgsSchema)
+	for name, want := range map[string]string{"minimum": "0.5", "maximum": "1500", "default": "100"} {
+		Equal(t, name, Field(schema, "properties.grams."+name), want)
+	}
+	Lacks(t, schema, `"1`)
 }
 
 func FuzzImport(f *testing.F) {

@@ -36,6 +36,9 @@ func (s settings) with(key string, value any) settings {
 	return append(slices.Clip(s), setting{key, value})
 }
 
+// bareExponent matches a number such as 1e-7, which writ.yaml would take for text unless it has a point.
+var bareExponent = regexp.MustCompile(`^(-?\d+)([eE])`)
+
 func yamlOf(value any) *yaml.Node {
 	switch v := value.(type) {
 	case string:
@@ -43,6 +46,9 @@ func yamlOf(value any) *yaml.Node {
 	case variable:
 		return yamlText(string(v))
 	case *node:
+		if v.is('0') {
+			return &yaml.Node{Kind: yaml.ScalarNode, Value: bareExponent.ReplaceAllString(v.text, "$1.0$2")}
+		}
 		if !v.is('"') {
 			return &yaml.Node{Kind: yaml.ScalarNode, Value: v.text}
 		}

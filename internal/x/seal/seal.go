@@ -17,6 +17,7 @@ import (
 	"github.com/gofrs/flock"
 
 	"writ.example/writ/internal/x/atomicfile"
+	"writ.example/writ/internal/x/textfile"
 )
 
 // shortestKey keeps a password from being taken for a key.
@@ -34,11 +35,14 @@ type Keys struct{ ciphers []cipher.AEAD }
 // Read returns the keys in a file.
 func Read(path string) (*Keys, error) {
 	text, err := os.ReadFile(path)
+	if err == nil {
+		text, err = textfile.Decode(path, text)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("read the encryption key: %w", err)
 	}
 	keys := &Keys{}
-	for line := range strings.FieldsSeq(strings.TrimPrefix(string(text), "\uFEFF")) {
+	for line := range strings.FieldsSeq(string(text)) {
 		if len(line) < shortestKey {
 			keys.ciphers = nil
 			break

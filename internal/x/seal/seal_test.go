@@ -37,6 +37,13 @@ func TestARecordOpensOnlyWithItsKeyAndInItsPlace(t *testing.T) {
 	Check(t, err)
 	Fails(t, keys.Open(sealed, &opened, "alice", "notes"), seal.ErrOtherKey.Error())
 
+	// Windows PowerShell's > writes UTF-16.
+	sealed, err = keys.Seal("the next token")
+	Check(t, err)
+	keys, err = keysOf("\xff\xfe" + strings.Repeat("n\x00", 32) + "\r\x00\n\x00")
+	Check(t, err)
+	Check(t, keys.Open(sealed, &opened))
+
 	for _, text := range []string{"", "hunter2", next + "\nshort"} {
 		_, err = keysOf(text)
 		Fails(t, err, "at least 32 characters")

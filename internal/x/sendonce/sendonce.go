@@ -101,6 +101,10 @@ func Header(configured map[string]string) (http.Header, error) {
 		if !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value) {
 			return nil, invalid.Errorf(name, "is not a valid HTTP header")
 		}
+		// A line that is copied from a web page may have one after "Bearer", where nobody can see it.
+		if name == "Authorization" && strings.Contains(value, "\u00a0") {
+			return nil, invalid.Errorf(name, "has a no-break space; type a plain one in its place")
+		}
 		if strings.HasPrefix(name, "Mcp-") || slices.Contains([]string{"Idempotency-Key", "Content-Length", "Host", "Transfer-Encoding"}, name) {
 			return nil, invalid.Errorf(name, "is set by Writ")
 		}
