@@ -53,7 +53,7 @@ func ownConsole(cmd *cobra.Command, data datadir.Dir) (string, error) {
 	case record != nil:
 		return record.URL + console.Path, nil
 	}
-	return consoleAddress(cmd.Context(), os.Getenv("WRIT_URL"), data)
+	return consoleAddress(cmd.Context(), os.Getenv("WRIT_URL"), datadir.Home{Dir: data})
 }
 
 func enrolCommand() *cobra.Command {
@@ -71,7 +71,7 @@ func enrolCommand() *cobra.Command {
 		if _, err := invitation.Key("", nil); err != nil {
 			return err
 		}
-		address, err := consoleAddress(cmd.Context(), os.Getenv("WRIT_URL"), *data)
+		address, err := consoleAddress(cmd.Context(), os.Getenv("WRIT_URL"), homeOf(cmd, data))
 		if err != nil {
 			return err
 		}
@@ -88,12 +88,20 @@ func enrolCommand() *cobra.Command {
 	return cmd
 }
 
-// consoleAddress asks a gateway where people reach its console. With no URL it is the one on data, which is started if that is the user's own.
-func consoleAddress(ctx context.Context, url string, data datadir.Dir) (_ string, err error) {
+// consoleAddress asks a gateway where people reach its console. With no URL it is the one on the data directory,
+// which is started if that is the user's own.
+func consoleAddress(ctx context.Context, url string, home datadir.Home) (_ string, err error) {
+	data := home.Dir
 	switch {
 	case url != "":
 	case remote.Exists(data):
 		return "", errors.New("this machine's clients use a recorded gateway; run this where that gateway runs, with WRIT_URL set to its address")
+	case home.Database != "":
+		// A gateway that a client starts is on SQLite, and would know nothing of this database.
+		var background bool
+		if url, background, err = localgateway.Find(ctx, data); (url == "" || background) && err == nil {
+			err = errors.New("no node of that database runs here; set WRIT_URL to the gateway's address")
+		}
 	case data == datadir.Default():
 		url, err = localgateway.Ensure(ctx, data)
 	default:

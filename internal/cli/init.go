@@ -312,6 +312,8 @@ func (q *questioner) tellNextSteps(rulesFile string) {
 	approving, rules := ", for which `writ enrol` makes a passkey, or with `writ approve`", "in "+rulesFile
 	if remote.Exists(datadir.Default()) {
 		approving, rules = "", "the recorded gateway's"
+	} else if _, err := os.Stat(rulesFile); errors.Is(err, os.ErrNotExist) {
+		rules = "those that `writ policy shipped` prints; to add your own, create " + rulesFile
 	}
 	q.Tell("When a write is held and your host does not ask you, approve it in `writ console`" + approving + ".")
 	q.Tell(fmt.Sprintf("The rules are %s. `writ doctor` checks the servers and hooks, and `writ init --undo` takes them out again.", rules))

@@ -42,6 +42,10 @@ func killCommand() *cobra.Command {
 			return err
 		}
 		return show(cmd, list, func(out io.Writer) {
+			if len(list.KillSwitches) == 0 {
+				fmt.Fprintln(out, "No kill switches.")
+				return
+			}
 			rows := [][]string{{"SCOPE", "VALUE", "ON", "BY", "SINCE", "STOPPED", "REASON"}}
 			for _, k := range list.KillSwitches {
 				rows = append(rows, []string{k.Scope, k.Value, yesNo(k.Enabled), k.Actor, k.UpdatedAt.String(), countStopped(cmd.Context(), c, k), k.Reason})

@@ -122,7 +122,7 @@ func (r *rehearsal) review() error {
 
 // inBrowser waits until the call is decided, or the user gives up.
 func (r *rehearsal) inBrowser() (decided bool, _ error) {
-	address, err := consoleAddress(r.ctx, "", datadir.Default())
+	address, err := consoleAddress(r.ctx, "", datadir.Home{Dir: datadir.Default()})
 	if err != nil {
 		return false, err
 	}
