@@ -10,8 +10,10 @@ import (
 	"writ.example/writ/internal/connector/mcpconn"
 	"writ.example/writ/internal/gateway"
 	"writ.example/writ/internal/identity"
+	"writ.example/writ/internal/mcp/oauth"
 	"writ.example/writ/internal/mcp/upstream"
 	"writ.example/writ/internal/x/await"
+	"writ.example/writ/internal/x/clip"
 )
 
 const (
@@ -54,7 +56,13 @@ func (s *Servers) probe(host *mcpconn.Host) {
 	ctx, cancel := context.WithTimeout(host.Retired, probeTimeout)
 	defer cancel()
 	defer time.AfterFunc(checkWait-time.Second, func() { host.Options.Health.Found("it is slow to answer, or does not") }).Stop()
-	if client, err := upstream.Connect(ctx, host.Endpoint, host.Options); err == nil {
+	if server, wantsLogin := host.Endpoint.Credential.(*oauth.Server); wantsLogin {
+		var trouble string
+		if err := server.Probe(ctx); err != nil {
+			trouble = clip.Text(host.Options.Secrets.Scrub(err.Error()), 300)
+		}
+		host.Options.Health.Found(trouble)
+	} else if client, err := upstream.Connect(ctx, host.Endpoint, host.Options); err == nil {
 		defer client.Close()
 		_, _ = client.Ask(ctx, client.Voice, "tools/list", nil) // the handshake may have come from memory
 	}

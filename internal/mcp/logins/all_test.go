@@ -13,7 +13,7 @@ func TestAllOffersTheLinkUntilThereIsALogin(t *testing.T) {
 	h := mcptest.NewHTTPHost(t, s.URL+"/mcp/all", s.Agent.Key).Greet("{}")
 	Equal(t, "the tools", h.Tools(), "orders_create notes_connect")
 	Contains(t, h.Call("notes_connect", "{}"), "LOGIN_REQUIRED", "/console/connect?", `"isError":true`)
-	Lacks(t, s.Alice.Do("GET", "/v1/servers", nil).Text("hosted.0"), "failing")
+	Equal(t, "its health", s.Alice.Do("GET", "/v1/servers", nil).Text("hosted.0.status"), "up")
 
 	first := s.connect()
 	h.Take("method", "notifications/tools/list_changed")

@@ -288,3 +288,14 @@ func TestSettingsTakeVariablesAndKeepTheirSpelling(t *testing.T) {
 	Check(t, err)
 	Equal(t, "the client", c.Servers["notes"].OAuth.ClientID+" "+c.Servers["notes"].OAuth.ClientSecret, "12.340 a: b")
 }
+
+func TestAServersHealthIsKnownBeforeAnybodyLogsIn(t *testing.T) {
+	t.Parallel()
+	broken := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusBadGateway) }))
+	t.Cleanup(broken.Close)
+	g := New(t, fmt.Sprintf("servers: {broken: {url: %s, oauth: true}, gone: {url: '%s/?key=hidden-in-the-url', oauth: true}}\n", broken.URL, ClosedURL(t)))
+	servers := g.Alice.Do("GET", "/v1/servers", nil)
+	Contains(t, servers.Text("hosted.0"), "failing", "HTTP 502")
+	Contains(t, servers.Text("hosted.1"), "failing", "cannot be reached")
+	Lacks(t, servers.Body, "hidden")
+}

@@ -37,8 +37,23 @@ func challengeIn(headers []string) challenge {
 	return challenge{}
 }
 
-// provoke asks the server for something without a token, and returns its challenges.
+// provoke returns the server's challenges.
 func (s *Server) provoke(ctx context.Context) ([]string, error) {
+	_, challenges, err := s.ping(ctx)
+	return challenges, err
+}
+
+// Probe returns why the server does not work, as far as that can be told without anybody's login. A refusal shows that it does.
+func (s *Server) Probe(ctx context.Context) error {
+	status, _, err := s.ping(ctx)
+	if status >= http.StatusInternalServerError {
+		return fmt.Errorf("the server answered HTTP %d", status)
+	}
+	return err
+}
+
+// ping asks the server for something without a token.
+func (s *Server) ping(ctx context.Context) (status int, challenges []string, _ error) {
 	ctx, cancel := context.WithTimeout(ctx, RequestTimeout)
 	defer cancel()
 	header := http.Header{"User-Agent": {"writ"}}
@@ -47,10 +62,10 @@ func (s *Server) provoke(ctx context.Context) ([]string, error) {
 	header.Set("Accept", "application/json, "+sse.ContentType)
 	response, err := sendonce.Do(ctx, sendonce.Transport, http.MethodPost, s.url.String(), header, []byte(`{"jsonrpc":"2.0","id":0,"method":"ping"}`))
 	if err != nil {
-		return nil, fmt.Errorf("the server cannot be reached: %w", err)
+		return 0, nil, fmt.Errorf("the server cannot be reached: %w", err)
 	}
 	defer response.Body.Close()
-	return response.Header.Values("WWW-Authenticate"), nil
+	return response.StatusCode, response.Header.Values("WWW-Authenticate"), nil
 }
 
 // A resource is what a server publishes of itself (RFC 9728).
