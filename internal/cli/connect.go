@@ -128,9 +128,7 @@ func homeOf(cmd *cobra.Command, data *datadir.Dir) datadir.Home {
 // withStore runs a command on the database itself, whether or not a gateway is running.
 func withStore(data *datadir.Dir, run func(cmd *cobra.Command, s *store.Store, args []string) error) runFunc {
 	return func(cmd *cobra.Command, args []string) error {
-		home := homeOf(cmd, data)
-		warnOfOtherGateway(cmd, home)
-		s, err := home.OpenStore(cmd.Context())
+		s, err := homeOf(cmd, data).OpenStore(cmd.Context())
 		if err != nil {
 			return err
 		}
@@ -138,13 +136,15 @@ func withStore(data *datadir.Dir, run func(cmd *cobra.Command, s *store.Store, a
 	}
 }
 
-// warnOfOtherGateway speaks up if the user seems to mean the gateway at WRIT_URL, which would not know a key that is made here.
-func warnOfOtherGateway(cmd *cobra.Command, home datadir.Home) {
-	isNamed := home.Database != "" || cmd.Flags().Changed("data") || os.Getenv("WRIT_DATA") != ""
-	if os.Getenv("WRIT_URL") == "" || isNamed {
-		return
-	}
-	if inUse, err := home.Dir.InUse(); err == nil && !inUse {
-		fmt.Fprintf(cmd.ErrOrStderr(), "warning: this command works on %s, where no gateway runs, and not on WRIT_URL. For that gateway, give its --data or --database.\n", home.Dir)
-	}
+// withKeys is withStore for a command about keys. It warns a user who seems to mean the gateway at WRIT_URL, whose keys are elsewhere.
+func withKeys(data *datadir.Dir, run func(cmd *cobra.Command, s *store.Store, args []string) error) runFunc {
+	return withStore(data, func(cmd *cobra.Command, s *store.Store, args []string) error {
+		isNamed := homeOf(cmd, data).Database != "" || cmd.Flags().Changed("data") || os.Getenv("WRIT_DATA") != ""
+		if os.Getenv("WRIT_URL") != "" && !isNamed {
+			if inUse, err := data.InUse(); err == nil && !inUse {
+				fmt.Fprintf(cmd.ErrOrStderr(), "warning: this command works on %s, where no gateway runs, and not on WRIT_URL. For that gateway, give its --data or --database.\n", *data)
+			}
+		}
+		return run(cmd, s, args)
+	})
 }

@@ -66,7 +66,7 @@ func enrolCommand() *cobra.Command {
 	role := cmd.Flags().String("role", string(identity.Approver), "approver or admin")
 	tenant := cmd.Flags().String("tenant", identity.DefaultTenant, "the passkey's tenant")
 	setProfile := profileFlags(cmd)
-	cmd.RunE = withStore(data, func(cmd *cobra.Command, s *store.Store, args []string) error {
+	cmd.RunE = withKeys(data, func(cmd *cobra.Command, s *store.Store, args []string) error {
 		invitation := identity.Invitation{Tenant: *tenant, Principal: append(args, localgateway.UserName())[0], Role: identity.Role(*role)}
 		if _, err := invitation.Key("", nil); err != nil {
 			return err

@@ -24,7 +24,7 @@ func keysCommand() *cobra.Command {
 	tenant := create.Flags().String("tenant", identity.DefaultTenant, "the key's tenant")
 	forPraxa := create.Flags().Bool("praxa", false, "print an agent's key as a lasting PRAXA_ACCESS_TOKEN, to which /mcp serves the aura tools")
 	setProfile := profileFlags(create)
-	create.RunE = withStore(data, func(cmd *cobra.Command, s *store.Store, args []string) error {
+	create.RunE = withKeys(data, func(cmd *cobra.Command, s *store.Store, args []string) error {
 		if *forPraxa && identity.Role(*role) != identity.Agent {
 			return errors.New("--praxa goes with --role agent")
 		}
@@ -47,14 +47,14 @@ func keysCommand() *cobra.Command {
 	})
 
 	list := &cobra.Command{Use: "list", Short: "List the API keys, SSH keys, passkeys, sign-ons and Slack accounts of all tenants", Args: arguments(0, 0)}
-	list.RunE = withStore(data, func(cmd *cobra.Command, s *store.Store, _ []string) error {
+	list.RunE = withKeys(data, func(cmd *cobra.Command, s *store.Store, _ []string) error {
 		keys, err := keyring.Of(s).Keys(cmd.Context())
 		return showKeys(cmd, keys, err)
 	})
 
 	revoke := &cobra.Command{Use: "revoke ID|NAME", Short: "Revoke one key, or all of a principal's, at once", Args: arguments(1, 1)}
 	revokeIn := revoke.Flags().String("tenant", identity.DefaultTenant, "the tenant of NAME")
-	revoke.RunE = withStore(data, func(cmd *cobra.Command, s *store.Store, args []string) error {
+	revoke.RunE = withKeys(data, func(cmd *cobra.Command, s *store.Store, args []string) error {
 		keys, err := keyring.Of(s).Keys(cmd.Context())
 		if err != nil {
 			return err
@@ -69,13 +69,13 @@ func keysCommand() *cobra.Command {
 
 	readmit := &cobra.Command{Use: "readmit NAME", Short: "Let somebody whose single sign-on was revoked sign in again", Args: arguments(1, 1)}
 	readmitIn := readmit.Flags().String("tenant", identity.DefaultTenant, "the tenant of NAME")
-	readmit.RunE = withStore(data, func(cmd *cobra.Command, s *store.Store, args []string) error {
+	readmit.RunE = withKeys(data, func(cmd *cobra.Command, s *store.Store, args []string) error {
 		keys, err := keyring.Of(s).Readmit(*readmitIn, args[0])
 		return showKeys(cmd, keys, err)
 	})
 
 	public := &cobra.Command{Use: "public", Short: "Print the keys that verify receipts, as a JWKS", Args: arguments(0, 0)}
-	public.RunE = withStore(data, func(cmd *cobra.Command, s *store.Store, _ []string) error {
+	public.RunE = withKeys(data, func(cmd *cobra.Command, s *store.Store, _ []string) error {
 		key, err := homeOf(cmd, data).SigningKey(cmd.Context(), s)
 		if err != nil {
 			return err
@@ -84,7 +84,7 @@ func keysCommand() *cobra.Command {
 	})
 
 	rotate := &cobra.Command{Use: "rotate", Short: "Replace the key that signs receipts", Args: arguments(0, 0)}
-	rotate.RunE = withStore(data, func(cmd *cobra.Command, s *store.Store, _ []string) error {
+	rotate.RunE = withKeys(data, func(cmd *cobra.Command, s *store.Store, _ []string) error {
 		key, err := homeOf(cmd, data).RotateSigningKey(cmd.Context(), s)
 		if err == nil {
 			fmt.Fprintf(cmd.OutOrStdout(), "The key is now %s. Verifiers need the new output of writ keys public.\n", key.ID())
@@ -99,7 +99,7 @@ func keysCommand() *cobra.Command {
 func addSSHCommand(data *datadir.Dir) *cobra.Command {
 	cmd := &cobra.Command{Use: "add-ssh NAME FILE.pub", Short: "Enrol an SSH key with which NAME signs approvals", Args: arguments(2, 2)}
 	tenant := cmd.Flags().String("tenant", identity.DefaultTenant, "the key's tenant")
-	cmd.RunE = withStore(data, func(cmd *cobra.Command, s *store.Store, args []string) error {
+	cmd.RunE = withKeys(data, func(cmd *cobra.Command, s *store.Store, args []string) error {
 		text, err := textfile.Read(args[1], maxEvidenceBytes)
 		if err == nil {
 			text, err = textfile.Decode(args[1], text)
@@ -119,7 +119,7 @@ func addSSHCommand(data *datadir.Dir) *cobra.Command {
 func addSlackCommand(data *datadir.Dir) *cobra.Command {
 	cmd := &cobra.Command{Use: "add-slack NAME WORKSPACE_ID/MEMBER_ID", Short: "Let a Slack user approve and reject as the approver NAME", Args: arguments(2, 2)}
 	tenant := cmd.Flags().String("tenant", identity.DefaultTenant, "the approver's tenant")
-	cmd.RunE = withStore(data, func(cmd *cobra.Command, s *store.Store, args []string) error {
+	cmd.RunE = withKeys(data, func(cmd *cobra.Command, s *store.Store, args []string) error {
 		user, err := identity.ParseSlackUser(args[1])
 		if err != nil {
 			return err

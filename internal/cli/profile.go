@@ -37,7 +37,7 @@ func profileCommand(data *datadir.Dir) *cobra.Command {
 	cmd := &cobra.Command{Use: "profile NAME [--owner PERSON] [--group G,...]", Short: "Show or set a principal's owner and groups, for all of its keys", Args: arguments(1, 1)}
 	tenant := cmd.Flags().String("tenant", identity.DefaultTenant, "the tenant of NAME")
 	setProfile := profileFlags(cmd)
-	cmd.RunE = withStore(data, func(cmd *cobra.Command, s *store.Store, args []string) error {
+	cmd.RunE = withKeys(data, func(cmd *cobra.Command, s *store.Store, args []string) error {
 		profile, err := setProfile(s, *tenant, args[0])
 		if err != nil {
 			return err
