@@ -81,10 +81,10 @@ func TestAnAccessTokenIsAnAgents(t *testing.T) {
 	agent.Reach(held.RunID, action.Succeeded)
 	Equal(t, "the approver", agent.Receipt(held.RunID).Approvals[0].Approver, "carol@example.com")
 
-	const switches = "/v1/actions/kill-switches"
-	s.person(carol).Do("GET", switches, nil).Want(403)
-	s.person(carol).Do("GET", switches, nil, wire.RoleHeader, "admin").Want(200)
-	s.person(dave).Do("GET", switches, nil, wire.RoleHeader, "admin").Want(403)
+	const adminsOnly = "/v1/log"
+	s.person(carol).Do("GET", adminsOnly, nil).Want(403)
+	s.person(carol).Do("GET", adminsOnly, nil, wire.RoleHeader, "admin").Want(200)
+	s.person(dave).Do("GET", adminsOnly, nil, wire.RoleHeader, "admin").Want(403)
 	who(s.agent(ssotest.Person("guest"))).Want(403)
 }
 
