@@ -14,7 +14,7 @@ import (
 	. "writ.example/writ/internal/writtest"
 )
 
-// A guide hands out the code blocks of a page in their order. The test fails if it leaves one unused.
+// A guide hands out the code blocks of a page in their order.
 type guide struct {
 	t      *testing.T
 	blocks [][]string
@@ -27,13 +27,15 @@ func openGuide(t *testing.T, name string, programs ...string) *guide {
 			Missing(t, "install "+program)
 		}
 	}
-	g := &guide{t, fencedBlock.FindAllStringSubmatch(readFile(filepath.Join("..", "docs", "guides", name)), -1)}
-	t.Cleanup(func() {
-		if len(g.blocks) > 0 && !t.Failed() && !t.Skipped() {
-			t.Errorf("this block was not run:\n%s", g.blocks[0][0])
-		}
-	})
-	return g
+	return &guide{t, fencedBlock.FindAllStringSubmatch(readFile(filepath.Join("..", "docs", "guides", name)), -1)}
+}
+
+// end fails the test if it has left a block unused.
+func (g *guide) end() {
+	g.t.Helper()
+	if len(g.blocks) > 0 {
+		g.t.Fatalf("this block was not run:\n%s", g.blocks[0][0])
+	}
 }
 
 func (g *guide) next(language string) string {

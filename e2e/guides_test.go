@@ -88,6 +88,7 @@ func TestGuideToProtectingACodingAgent(t *testing.T) {
 
 	me.follow(g.next("console"))
 	Equal(t, "the host's settings", readFile(filepath.Join(me.home, ".claude", "settings.json")), settings)
+	g.end()
 }
 
 func TestGuideToAProductionAgent(t *testing.T) {
@@ -133,6 +134,7 @@ func TestGuideToAProductionAgent(t *testing.T) {
 	undo.answer(approveQuestion+"|"+exitLine, "y")
 	me.finish(undo)
 	Equal(t, "the order's deletions", service.Orders()[0].Deletions, 1)
+	g.end()
 }
 
 func TestGuideToATeam(t *testing.T) {
@@ -186,4 +188,5 @@ func TestGuideToATeam(t *testing.T) {
 	Contains(t, ops.run(g.next("sh")), "Sound")
 	_, err := os.Stat(filepath.Join(ops.dir, "writ.backup"))
 	Check(t, err)
+	g.end()
 }
