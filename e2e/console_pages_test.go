@@ -97,7 +97,7 @@ func TestConsolePages(t *testing.T) {
 	mcptest.NewHTTPHost(t, s.gateway.url+"/mcp/servers/tracker", s.agent.Key).Greet("{}").Tools()
 	alice.open(s.address).sees("withholds 1 tool definition").look("inbox")
 	alice.click("#together").sees("Approve the 2 ticked").look("together")
-	alice.open(s.address+"sessions").sees("support-agent").look("sessions").click(".row").sees("write_file").look("session")
+	alice.open(s.address + "sessions").sees("support-agent").look("sessions").click(".row").sees("write_file").look("session")
 	alice.open(s.address + "servers").sees("deletes its attachments").look("servers").click("button.primary").sees("No tool is withheld")
 
 	alice.open(s.address+"history").sees("1 denied").look("history").fill("#search", "order-0001\r")

@@ -131,7 +131,7 @@ func greet(out io.Writer, s *server.Server, data datadir.Dir, enrolment string) 
 	}
 	fmt.Fprintf(out, `  Make keys:          writ keys create my-agent --role agent%[2]s
                       writ keys create me --role approver%[2]s
-  Connect an MCP host to %[1]s/mcp, with the agent's key as its bearer token.
+  Connect an MCP host to %[1]s/mcp/all, with the agent's key as its bearer token.
   See what waits:     WRIT_URL=%[1]s WRIT_API_KEY=<the approver's key> writ approve
 `, s.URL, dataArgument(data))
 }
