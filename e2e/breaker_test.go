@@ -51,6 +51,8 @@ type breaker struct {
 	meanwhile, kept func()
 	broken          bool
 	readAt          time.Time
+	// applied is closed once the target is done with the last write. Reads wait for it, since a busy target could outlast the suite's short settle.
+	applied chan struct{}
 }
 
 // A turn is what the gateway gets back from one exchange.
@@ -76,12 +78,15 @@ func (b *breaker) exchange(isWrite bool, deliver func()) turn {
 	if b.writes++; armed == acceptForLater {
 		b.kept = deliver
 	}
+	applied := make(chan struct{})
+	b.applied = applied
 	b.mu.Unlock()
 	if !slices.Contains([]fault{dropRequest, deliverLate, crashBeforeSend, acceptForLater}, armed) {
 		deliver()
 	} else if meanwhile != nil {
 		meanwhile()
 	}
+	close(applied)
 	switch armed {
 	case deliverLate:
 		b.onNextRead(func() bool { deliver(); return true })
@@ -95,11 +100,14 @@ func (b *breaker) exchange(isWrite bool, deliver func()) turn {
 
 func (b *breaker) read(deliver func()) turn {
 	b.mu.Lock()
-	afterRead, broken := b.afterRead, b.broken
+	afterRead, broken, applied := b.afterRead, b.broken, b.applied
 	b.afterRead, b.readAt = nil, time.Now()
 	b.mu.Unlock()
 	if broken {
 		return notFound
+	}
+	if applied != nil {
+		<-applied
 	}
 	if deliver(); afterRead != nil && !afterRead() {
 		return cut

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -100,7 +101,8 @@ func (r *review) runRewind(ctx context.Context, plan *rewind.Plan) error {
 	for _, left := range outcome.Left {
 		r.user.Tell(left)
 	}
-	if r.user.Tell("Undid " + count(outcome.Undone, "write") + "."); outcome.Undone > 0 && plan.Session.Workspace != "" {
+	hasFiles := slices.ContainsFunc(plan.Steps, func(s rewind.Step) bool { return s.Outlook != nil && s.HasWork() })
+	if r.user.Tell("Undid " + count(outcome.Undone, "write") + "."); outcome.Undone > 0 && hasFiles {
 		r.user.Tell("To bring the files back: writ rewind " + plan.SessionID())
 	}
 	switch {

@@ -198,11 +198,12 @@ func (d *database) explain(refused *pgconn.PgError, mayRead bool) string {
 	if !mayRead {
 		return "SQLSTATE " + refused.Code + "; the server's words are left out, since they may quote rows that the rules do not let its proposer read"
 	}
-	text := refused.Message + " (SQLSTATE " + refused.Code + ")"
+	sentences := []string{refused.Message + " (SQLSTATE " + refused.Code + ")"}
 	for _, more := range []string{refused.Detail, refused.Hint} {
 		if more != "" {
-			text += ". " + strings.TrimSuffix(more, ".")
+			sentences = append(sentences, strings.TrimSuffix(more, "."))
 		}
 	}
+	text := strings.Join(sentences, ". ")
 	return d.secrets.Scrub(text)
 }

@@ -199,10 +199,10 @@ func (s *shop) undo(w *write) error {
 }
 
 // roundTrip makes a write that changes something, and undoes it.
-func (s *shop) roundTrip(sql string, params ...any) *write {
+func (s *shop) roundTrip(sql string) *write {
 	s.Helper()
 	before := s.dump()
-	w := s.execute(sql, params...)
+	w := s.execute(sql)
 	if s.dump() == before {
 		s.Fatalf("%s has changed nothing", sql)
 	}

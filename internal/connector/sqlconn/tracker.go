@@ -173,13 +173,12 @@ func (k *tracker) recount(ctx context.Context) error {
 	return nil
 }
 
-func (k *tracker) track(t *table) *tracked {
+func (k *tracker) track(t *table) {
 	found := &tracked{table: t, gone: map[place]*version{}, made: map[place]*version{}, everMade: map[place]bool{}}
 	if !t.Readable {
 		found.unseen = "the role may not read it"
 	}
 	k.tables[t.OID] = found
-	return found
 }
 
 func (k *tracker) sorted() []*tracked {

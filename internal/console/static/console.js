@@ -282,6 +282,9 @@ setInterval(tellTimes, 20_000);
 
 // Live updates
 
+/** @param {Element | null} element */
+const isField = (element) => element instanceof HTMLInputElement || element instanceof HTMLTextAreaElement || element instanceof HTMLSelectElement;
+
 /**
  * Carries over what a person has opened, typed or put the focus on. Those elements have ids.
  * @param {HTMLElement} stale
@@ -294,7 +297,7 @@ function replaceKeepingInput(stale, fresh) {
     const now = document.getElementById(old.id);
     if (old instanceof HTMLDetailsElement && now instanceof HTMLDetailsElement) now.open = old.open;
     else if (old instanceof HTMLInputElement && now instanceof HTMLInputElement && ["checkbox", "radio"].includes(old.type)) now.checked = old.checked;
-    else if (now && "value" in old && "value" in now) now.value = old.value;
+    else if (isField(old) && isField(now)) now.value = old.value;
   }
   if (focused) document.getElementById(focused)?.focus({ preventScroll: true });
 }

@@ -49,8 +49,8 @@ func (p *pool) put(c *conn) {
 	if p.byOrigin == nil {
 		p.byOrigin = map[origin][]*conn{}
 	}
-	idle := append(p.byOrigin[c.origin], c)
-	if len(idle) > p.size {
+	idle := p.byOrigin[c.origin]
+	if idle = append(idle, c); len(idle) > p.size {
 		idle[0].close()
 		idle = slices.Delete(idle, 0, 1)
 	}
