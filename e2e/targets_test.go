@@ -112,7 +112,11 @@ func TestAnUndoNeverErasesAnEditThatRacesWithIt(t *testing.T) {
 		time.Sleep(time.Duration(try) * time.Millisecond / 2)
 		edit := fmt.Sprint("edit ", try)
 		Contains(t, w.Call("write_file", writeArgs(path, edit)), "Successfully")
-		Eventually(t, "the undo has ended", func() bool { return action.State(g.Alice.Get(undoID).Text("action.state")).Settled() })
+		// If the edit has come first, the undo sees the change and waits for a person.
+		Eventually(t, "the undo has ended or stopped", func() bool {
+			state := action.State(g.Alice.Get(undoID).Text("action.state"))
+			return state.Settled() || state == action.AwaitingApproval
+		})
 		Equal(t, "the file", readFile(path), edit)
 	}
 }

@@ -25,6 +25,9 @@ var (
 
 func TestHistoriesKeepThePromises(t *testing.T) {
 	s := newStage(t)
+	if testing.Short() {
+		*histories = min(*histories, 60)
+	}
 	began, ran := time.Now(), 0
 	for ; *duration == 0 && ran < *histories || time.Since(began) < *duration; ran++ {
 		seed := *firstSeed + uint64(ran)
