@@ -87,6 +87,8 @@ linters:
     presets: [std-error-handling]
     rules:
       - {path: '_test\.go|writtest/', linters: [usestdlibvars]}
+      - {path: '_test\.go', text: stringsbuilder} # a test joins a few short strings
+      - {linters: [staticcheck], text: 'unknown `embed` tag option'} # the JSON library has it
 
 formatters:
   enable: [gofmt, goimports]

@@ -85,7 +85,7 @@ func waitsEnd(t *testing.T, a, b *Gateway) {
 	}
 }
 
-func keysAndCapsAreExact(t *testing.T, a, b *Gateway) {
+func keysAndCapsAreExact(_ *testing.T, a, b *Gateway) {
 	a.Reconfigure(Rules + "    - {name: rate, when: 'true', over: {max: 10, per: 1h}, effect: deny}\n" + orders.Connector(a.OrdersURL))
 	var agents sync.WaitGroup
 	for n := range 60 {

@@ -176,9 +176,9 @@ func (s *shop) commit(w *write) *write {
 	return w
 }
 
-func (s *shop) execute(sql string, params ...any) *write {
+func (s *shop) execute(sql string) *write {
 	s.Helper()
-	return s.commit(s.rehearse(sql, params...))
+	return s.commit(s.rehearse(sql))
 }
 
 func (s *shop) rehearseUndo(w *write) (*write, error) {
