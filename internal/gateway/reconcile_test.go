@@ -31,7 +31,7 @@ func TestLostReplyOnReusedConnection(t *testing.T) {
 			}
 			return fault
 		})
-		g.Agent.Propose(Order("order-warm", 5)).Action(action.Succeeded)
+		g.AwaitTrial(g.Agent.Propose(Order("order-warm", 5)).Action(action.Succeeded)) // its lookup would keep the connection busy
 		a := g.Agent.Propose(Order("order-0001", 5)).Action(action.Succeeded)
 		g.WantOrders(2)
 		Equal(t, "the second write's connection", <-peers, <-peers)
