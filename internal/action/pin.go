@@ -21,6 +21,8 @@ type Listing struct {
 	Account string `json:"account,omitzero"`
 	// Unpinned says that the tools are Writ's own, of which only policy is asked.
 	Unpinned bool `json:"unpinned,omitzero"`
+	// Old says that a relay in the gateway has shown it before, and only wants today's verdicts. It is no news of the server.
+	Old bool `json:"-"`
 }
 
 // Audience is the same for the listings that a server which has not changed would answer alike.

@@ -59,7 +59,8 @@ func (p *Pins) review(ctx context.Context, tenant string, listing action.Listing
 
 	// Most listings bring nothing new, and need no write.
 	known, profileSeen, err := p.store.Pins(ctx, tenant, listing.Server.ID, listing.Profile)
-	if err == nil && (len(compare(shown, known, profileSeen)) > 0 || !profileSeen || len(reverted(listing, shown, known)) > 0) {
+	hasNews := len(compare(shown, known, profileSeen)) > 0 || len(reverted(listing, shown, known)) > 0
+	if err == nil && (hasNews && !listing.Old || !profileSeen) {
 		err = p.store.Update(func(tx *store.Tx) error { return p.record(tx, tenant, listing, shown) })
 	}
 	for n := range verdicts {

@@ -22,6 +22,7 @@ type reviews struct {
 
 type listingKey struct {
 	tenant, serverID, audience string
+	old                        bool
 	tools                      [sha256.Size]byte
 }
 
@@ -31,7 +32,7 @@ type review struct {
 }
 
 func keyOf(tenant string, listing action.Listing) listingKey {
-	key, hash := listingKey{tenant: tenant, serverID: listing.Server.ID, audience: listing.Audience()}, sha256.New()
+	key, hash := listingKey{tenant: tenant, serverID: listing.Server.ID, audience: listing.Audience(), old: listing.Old}, sha256.New()
 	for _, definition := range listing.Tools {
 		hash.Write(binary.AppendUvarint(nil, uint64(len(definition))))
 		hash.Write(definition)

@@ -140,11 +140,11 @@ func (l *listing) isComplete() bool { return l.unchecked == nil && l.withheld ==
 
 // review has the gateway compare a listing with its pins.
 func (s *session) review(ctx context.Context, gate Gate, h *host, l *listing) {
-	valid := l.valid
+	valid, hasBeenReviewed := l.valid, l.tools != nil && l.unchecked == nil
 	if d, ok := gate.(Directory); ok {
 		l.edition = d.Edition()
 	}
-	shown := action.Listing{Server: s.target.Server, Profile: h.profile(), Account: s.endpoint.WithLogin(s.target).Account}
+	shown := action.Listing{Server: s.target.Server, Profile: h.profile(), Account: s.endpoint.WithLogin(s.target).Account, Old: hasBeenReviewed}
 	for _, t := range valid {
 		shown.Tools = append(shown.Tools, t.Definition)
 	}

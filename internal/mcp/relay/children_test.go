@@ -180,8 +180,12 @@ func TestListsFollowWhatAnotherNodeHasChanged(t *testing.T) {
 	s.SetTools(mcptest.Tool("read", mcptest.ReadOnly), mcptest.Tool("write", `,"description":"changed"`))
 	refused(t, here.Call("a_write", "{}"), "TOOL_WITHHELD")
 	Equal(t, "the tools", here.Tools(), "a_read")
+	// The other session still has the old list, which is no news of the server.
+	there.Tools()
 	change := f.Alice.Do("GET", "/v1/servers", nil)
 	f.Alice.Do("POST", "/v1/servers/accept", map[string]string{"serverId": change.Text("changes.0.server.id"), "tool": "write", "digest": change.Text("changes.0.digest")}).Want(204)
+	there.Tools()
+	Equal(t, "the change that waits", f.Alice.Do("GET", "/v1/servers", nil).Text("changes.0.tool"), "")
 	Equal(t, "the tools once it is accepted", here.Tools(), "a_read a_write")
 	f.start(denying(`tool == "read"`))
 	Equal(t, "the tools under the new policy", here.Tools(), "a_write")
