@@ -40,8 +40,19 @@ type search struct {
 	unsearched int
 }
 
-// Find returns a page of the tenant's actions that a query picks.
-func (s *Store) Find(ctx context.Context, tenant string, q action.Query) (page action.Page, _ error) {
+// Find returns a page of the tenant's actions that a query picks. Unless that has text, an empty page is the last.
+func (s *Store) Find(ctx context.Context, tenant string, q action.Query) (action.Page, error) {
+	for {
+		page, err := s.findBriefly(ctx, tenant, q)
+		if err = cmp.Or(err, ctx.Err()); err != nil || len(page.Actions) > 0 || page.Next == 0 || q.Text != "" {
+			return page, err
+		}
+		q.Before = page.Next
+	}
+}
+
+// findBriefly may find nothing before its time is up, or only actions that have changed meanwhile.
+func (s *Store) findBriefly(ctx context.Context, tenant string, q action.Query) (page action.Page, _ error) {
 	f := &search{Store: s, ctx: ctx, tenant: tenant, q: q, words: action.Words(q.Text)}
 	until := time.Now().Add(searchTime)
 	for _, step := range []func() error{f.start, f.narrowByFacts, f.narrowByTime, f.narrowBySession, f.countUnsearched, f.narrowByText} {

@@ -115,3 +115,29 @@ func TestTheIndexAgreesWithTheActions(t *testing.T) {
 	Check(t, err)
 	Equal(t, "what is left in the queue", fmt.Sprint(left), "[RUNNING]")
 }
+
+// A program that asks whether anything still runs looks at one page.
+func TestOnlyASearchForTextGivesAnEmptyPageWithACursor(t *testing.T) {
+	t.Parallel()
+	g := New(t, "")
+	g.Stop()
+	s, err := g.Home().OpenStore(t.Context())
+	Check(t, err)
+	defer s.Close()
+	Check(t, s.Update(func(tx *store.Tx) error {
+		// These are more than one search takes on while the index lacks them.
+		for n := range 4100 {
+			a := &action.Action{RunID: action.RunID("t", fmt.Sprint(n)), Tenant: "t", State: action.Succeeded}
+			if a.Envelope.Args = []byte("{}"); n == 0 {
+				a.State = action.Running
+			}
+			if err := tx.Save(a); err != nil {
+				return err
+			}
+		}
+		return nil
+	}))
+	page, err := s.Find(t.Context(), "t", action.Query{States: []action.State{action.Running}, Limit: 1})
+	Check(t, err)
+	Equal(t, "the actions that run", len(page.Actions), 1)
+}
