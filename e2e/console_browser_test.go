@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -107,10 +108,21 @@ func (p *person) leaveFor(url string) *person {
 	return p
 }
 
+// isReplaced fits the errors of a page that has updated itself between the search for an element and the click.
+var isReplaced = regexp.MustCompile(`(?i)node with given id|detached|box model|content quads`)
+
 func (p *person) click(selector string) *person {
 	p.t.Helper()
 	// Buttons take no click for a moment after they have come under the pointer.
-	return p.do(chromedp.Click(chromedp.CSS("body:not(.settling) :is(" + selector + ")")))
+	click := chromedp.Click(chromedp.CSS("body:not(.settling) :is(" + selector + ")"))
+	_, err := inBrowser(p, click)
+	if err != nil && isReplaced.MatchString(err.Error()) {
+		return p.do(click)
+	}
+	if err != nil {
+		p.t.Fatalf("%v, on the page:\n%s", err, p.text())
+	}
+	return p
 }
 
 func (p *person) fill(selector, text string) *person {
