@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"strings"
 	"syscall"
 	"testing"
 
@@ -55,8 +56,10 @@ func TestServeTLS(t *testing.T) {
 	Check(t, os.WriteFile(cert, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: source.Certificate().Raw}), 0o600))
 	Check(t, os.WriteFile(key, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: private}), 0o600))
 
-	s := newSite(t, Rules)
-	url := s.start("--tls-cert", cert, "--tls-key", key).awaitServing(t).url
+	s := newSite(t, "url: https://writ.example\n"+Rules)
+	p := s.start("--tls-cert", cert, "--tls-key", key).awaitServing(t)
+	Eventually(t, "hints with the name that a certificate would have", func() bool { return strings.Contains(p.log.String(), "WRIT_URL=https://writ.example ") })
+	url := p.url
 	response, err := source.Client().Get(url + "/healthz")
 	Check(t, err)
 	defer response.Body.Close()

@@ -95,8 +95,8 @@ func initCommand() *cobra.Command {
 		}
 		printFindings(cmd.OutOrStdout(), plan.Findings)
 		user.tellWrites(plan.Writes)
-		if plan.CouldAnswer() {
-			user.Tell("Claude Code and Codex will still ask as they do now. With --answer, Writ answers for you when it fully understands a call and can undo it.")
+		if hosts := plan.AnswerableHosts(); len(hosts) > 0 {
+			user.Tell(strings.Join(hosts, " and ") + " will still ask as before. With --answer, Writ answers for you when it fully understands a call and can undo it.")
 		}
 
 		switch {

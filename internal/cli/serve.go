@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -133,7 +134,7 @@ func greet(out io.Writer, s *server.Server, data datadir.Dir, enrolment string) 
                       writ keys create me --role approver%[2]s
   Connect an MCP host to %[1]s/mcp/all, with the agent's key as its bearer token.
   See what waits:     WRIT_URL=%[1]s WRIT_API_KEY=<the approver's key> writ approve
-`, s.URL, dataArgument(data))
+`, cmp.Or(s.Config.URL, s.URL), dataArgument(data))
 }
 
 // unreadRules warns if the user's wrapped servers, which use this gateway, have their rules in another file.

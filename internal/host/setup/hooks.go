@@ -105,10 +105,19 @@ func (s *Setup) hookEdit(file *hostconfig.HookFile) *Edit {
 	return e
 }
 
-// CouldAnswer reports whether the plan installs a hook that could answer its host's prompt, and the user has not said whether it may.
-func (p *Plan) CouldAnswer() bool {
-	return p.setup.Answer == nil && slices.ContainsFunc(p.Findings, func(f Finding) bool { return f.Status == Installed && f.Host.TakesAnswers() })
+// AnswerableHosts names the hosts for which the plan installs a hook that could answer their prompts.
+// There are none once the user has said whether it may.
+func (p *Plan) AnswerableHosts() (names []string) {
+	for _, f := range p.Findings {
+		if p.setup.Answer == nil && f.Status == Installed && f.Host.TakesAnswers() {
+			names = append(names, string(f.Host))
+		}
+	}
+	return slices.Compact(names)
 }
+
+// CouldAnswer reports whether there is a host in [Plan.AnswerableHosts].
+func (p *Plan) CouldAnswer() bool { return len(p.AnswerableHosts()) > 0 }
 
 // LetAnswer has the hooks answer their hosts' prompts for calls that Writ fully understands and can undo.
 func (p *Plan) LetAnswer() error {
