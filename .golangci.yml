@@ -80,9 +80,9 @@ linters:
     forbidigo:
       analyze-types: true
       forbid:
-        - {pattern: '^testing\.(T|TB|common)\.Skip', msg: "use writtest.Missing, which CI turns into a failure"}
+        - {pattern: '^testing\.(T|TB|common)\.Skip', msg: "use expect.Missing, which CI turns into a failure"}
     staticcheck:
-      dot-import-whitelist: [writ.example/writ/internal/writtest]
+      dot-import-whitelist: [writ.example/writ/internal/writtest, writ.example/writ/internal/writtest/expect]
   exclusions:
     presets: [std-error-handling]
     rules:

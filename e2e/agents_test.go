@@ -19,6 +19,7 @@ import (
 
 	"writ.example/writ/internal/local/models/modelstest"
 	. "writ.example/writ/internal/writtest"
+	. "writ.example/writ/internal/writtest/expect"
 )
 
 // onlyModelPort ends the program before it connects to anything but MODEL_PORT. The gateway is reached by its child.

@@ -14,7 +14,7 @@ import (
 	"testing"
 
 	"writ.example/writ/e2e/hosts"
-	. "writ.example/writ/internal/writtest"
+	. "writ.example/writ/internal/writtest/expect"
 	"writ.example/writ/internal/writtest/mcptest"
 )
 

@@ -10,6 +10,7 @@ import (
 	"writ.example/writ/internal/action"
 	"writ.example/writ/internal/evidence/signing"
 	. "writ.example/writ/internal/writtest"
+	. "writ.example/writ/internal/writtest/expect"
 )
 
 // serveAt starts a site's gateway, and points the callers at it.

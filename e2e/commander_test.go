@@ -15,6 +15,7 @@ import (
 
 	"writ.example/writ/internal/action"
 	. "writ.example/writ/internal/writtest"
+	. "writ.example/writ/internal/writtest/expect"
 )
 
 // A host speaks raw lines to a stdio server.

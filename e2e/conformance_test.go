@@ -13,6 +13,7 @@ import (
 
 	"writ.example/writ/internal/mcp/spawn"
 	. "writ.example/writ/internal/writtest"
+	. "writ.example/writ/internal/writtest/expect"
 )
 
 var scenarioPassed = regexp.MustCompile(`(?m)^✓ ([\w/-]+): (\d+) passed`)

@@ -10,6 +10,7 @@ import (
 
 	"writ.example/writ/internal/action"
 	. "writ.example/writ/internal/writtest"
+	. "writ.example/writ/internal/writtest/expect"
 )
 
 func TestConsoleApprovesNoPlanThatCameInUnderTheReader(t *testing.T) {

@@ -17,6 +17,7 @@ import (
 	"writ.example/writ/internal/action"
 	"writ.example/writ/internal/server/localgateway"
 	. "writ.example/writ/internal/writtest"
+	. "writ.example/writ/internal/writtest/expect"
 )
 
 // A screen is a command's terminal.

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	. "writ.example/writ/internal/writtest"
+	. "writ.example/writ/internal/writtest/expect"
 )
 
 func TestExamplePoliciesPassTheirCases(t *testing.T) {

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	. "writ.example/writ/internal/writtest"
+	. "writ.example/writ/internal/writtest/expect"
 )
 
 // TestFollowingTheLog follows from a machine that has no database, through a crash of each side, a new signing key and a restore.

@@ -18,6 +18,7 @@ import (
 	"writ.example/writ/internal/api/wire"
 	"writ.example/writ/internal/cli/demo/orders"
 	. "writ.example/writ/internal/writtest"
+	. "writ.example/writ/internal/writtest/expect"
 )
 
 var fleetRounds = flag.Int("fleet-rounds", 1, "how often the fleet test goes through its kills, its pause and its restart of the database")

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	. "writ.example/writ/internal/writtest"
+	. "writ.example/writ/internal/writtest/expect"
 )
 
 // giteaOverHTTP returns the operations of the example that describes Gitea to the HTTP connector.

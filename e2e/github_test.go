@@ -17,6 +17,7 @@ import (
 
 	"writ.example/writ/internal/connector/githubconn/githubtest"
 	. "writ.example/writ/internal/writtest"
+	. "writ.example/writ/internal/writtest/expect"
 )
 
 // TestGitHub runs the suite on the double. Two operations use a user's token, and two an App.
@@ -202,6 +203,10 @@ DISABLE_GIT_HOOKS = true
 ENABLED = false
 [actions]
 ENABLED = false
+[indexer]
+ISSUE_INDEXER_TYPE = db
+[queue]
+TYPE = channel
 [log]
 LEVEL = Warn
 `
@@ -218,7 +223,7 @@ func startGitea(t *testing.T) (address *url.URL, acme, writ string) {
 	Check(t, os.WriteFile(config, fmt.Appendf(nil, giteaConfig, dir, address.Port()), 0o600))
 	gitea := func(args ...string) *exec.Cmd {
 		cmd := exec.Command("gitea", append([]string{"--config", config}, args...)...)
-		cmd.Dir, cmd.Env = dir, append(cleanEnvironment(), "HOME="+dir)
+		cmd.Dir, cmd.Env = dir, append(cleanEnvironment(), "HOME="+dir, "GOGC=400")
 		return cmd
 	}
 	account := func(name string) string {

@@ -11,7 +11,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	. "writ.example/writ/internal/writtest"
+	. "writ.example/writ/internal/writtest/expect"
 )
 
 // A guide hands out the code blocks of a page in their order.

@@ -14,6 +14,7 @@ import (
 
 	"writ.example/writ/internal/cli/demo/orders"
 	. "writ.example/writ/internal/writtest"
+	. "writ.example/writ/internal/writtest/expect"
 	"writ.example/writ/internal/writtest/mcptest"
 )
 

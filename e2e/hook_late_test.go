@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	. "writ.example/writ/internal/writtest"
+	. "writ.example/writ/internal/writtest/expect"
 )
 
 func (h *hooked) plan() string { return output(h.t, h.writ("rewind", h.session, "--dry-run")) }

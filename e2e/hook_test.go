@@ -12,7 +12,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	. "writ.example/writ/internal/writtest"
+	. "writ.example/writ/internal/writtest/expect"
 )
 
 // A hooked host plays a host's part towards its hook, and runs the commands that the hook lets through.

@@ -20,6 +20,7 @@ import (
 	"writ.example/writ/internal/api/wire"
 	"writ.example/writ/internal/connector/githubconn/githubtest"
 	. "writ.example/writ/internal/writtest"
+	. "writ.example/writ/internal/writtest/expect"
 	"writ.example/writ/internal/x/textdiff"
 )
 

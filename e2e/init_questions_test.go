@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	. "writ.example/writ/internal/writtest"
+	. "writ.example/writ/internal/writtest/expect"
 )
 
 func TestInitAsksTwiceForTenServersAndKeepsWhatAHostWritesMeanwhile(t *testing.T) {

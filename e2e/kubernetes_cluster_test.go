@@ -29,6 +29,7 @@ import (
 	"github.com/goccy/go-yaml"
 
 	. "writ.example/writ/internal/writtest"
+	. "writ.example/writ/internal/writtest/expect"
 	"writ.example/writ/internal/x/proxy"
 )
 

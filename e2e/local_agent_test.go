@@ -13,6 +13,7 @@ import (
 	"writ.example/writ/internal/action"
 	"writ.example/writ/internal/local/models/modelstest"
 	. "writ.example/writ/internal/writtest"
+	. "writ.example/writ/internal/writtest/expect"
 )
 
 const agentsEdit = `{"action":"edit","path":"notes.txt","oldString":"two","newString":"two, 2"}`

@@ -11,6 +11,7 @@ import (
 
 	"writ.example/writ/internal/action"
 	. "writ.example/writ/internal/writtest"
+	. "writ.example/writ/internal/writtest/expect"
 )
 
 // Files alone can make a repository without a .git, whose configuration names a program.

@@ -15,6 +15,7 @@ import (
 	"writ.example/writ/internal/console/consoletest"
 	"writ.example/writ/internal/slackapp/slacktest"
 	. "writ.example/writ/internal/writtest"
+	. "writ.example/writ/internal/writtest/expect"
 	"writ.example/writ/internal/writtest/mcptest"
 )
 

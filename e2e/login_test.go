@@ -19,6 +19,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	. "writ.example/writ/internal/writtest"
+	. "writ.example/writ/internal/writtest/expect"
 	"writ.example/writ/internal/writtest/mcptest"
 )
 

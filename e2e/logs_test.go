@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	. "writ.example/writ/internal/writtest"
+	. "writ.example/writ/internal/writtest/expect"
 )
 
 func TestServeLogsOnlyJSONWhenAsked(t *testing.T) {

@@ -15,6 +15,7 @@ import (
 
 	"writ.example/writ/internal/evidence/signing"
 	. "writ.example/writ/internal/writtest"
+	. "writ.example/writ/internal/writtest/expect"
 )
 
 // shippedManifest returns the objects of deploy/kubernetes/writ.yaml as JSON, by kind.

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"testing"
 
-	. "writ.example/writ/internal/writtest"
+	. "writ.example/writ/internal/writtest/expect"
 )
 
 var (

@@ -11,7 +11,7 @@ import (
 	"syscall"
 	"testing"
 
-	. "writ.example/writ/internal/writtest"
+	. "writ.example/writ/internal/writtest/expect"
 )
 
 const packagedVersion = "1.2.3-test"

@@ -23,7 +23,7 @@ import (
 	"writ.example/writ/e2e/hosts"
 	"writ.example/writ/internal/action"
 	"writ.example/writ/internal/api/wire"
-	. "writ.example/writ/internal/writtest"
+	. "writ.example/writ/internal/writtest/expect"
 )
 
 // TestRealHosts has each host play a task on a terminal, with its default permissions, after writ init --yes.

@@ -20,6 +20,7 @@ import (
 	"writ.example/writ/internal/action"
 	"writ.example/writ/internal/mcp/spawn"
 	. "writ.example/writ/internal/writtest"
+	. "writ.example/writ/internal/writtest/expect"
 	"writ.example/writ/internal/x/rawjson"
 )
 

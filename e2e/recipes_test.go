@@ -18,6 +18,7 @@ import (
 	"writ.example/writ/internal/mcp/protocol"
 	"writ.example/writ/internal/mcp/spawn"
 	. "writ.example/writ/internal/writtest"
+	. "writ.example/writ/internal/writtest/expect"
 	"writ.example/writ/internal/writtest/mcptest"
 )
 

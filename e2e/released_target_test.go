@@ -14,7 +14,7 @@ import (
 	"syscall"
 	"testing"
 
-	. "writ.example/writ/internal/writtest"
+	. "writ.example/writ/internal/writtest/expect"
 	"writ.example/writ/internal/writtest/mcptest"
 )
 

@@ -15,6 +15,7 @@ import (
 
 	"writ.example/writ/internal/action"
 	. "writ.example/writ/internal/writtest"
+	. "writ.example/writ/internal/writtest/expect"
 )
 
 // TestReleasedData opens what each released format version stored, as testdata/vN has it, with today's binary.

@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"writ.example/writ/internal/console/consoletest"
-	. "writ.example/writ/internal/writtest"
+	. "writ.example/writ/internal/writtest/expect"
 )
 
 // rewind runs the command at a terminal, and returns what it shows.

@@ -23,6 +23,7 @@ import (
 	"writ.example/writ/internal/mcp/spawn"
 	"writ.example/writ/internal/store/packed"
 	. "writ.example/writ/internal/writtest"
+	. "writ.example/writ/internal/writtest/expect"
 	"writ.example/writ/internal/writtest/mcptest"
 )
 

@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	. "writ.example/writ/internal/writtest"
+	. "writ.example/writ/internal/writtest/expect"
 )
 
 func TestServeNeedsNothingAndKeepsItsFilesPrivate(t *testing.T) {

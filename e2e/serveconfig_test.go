@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"writ.example/writ/internal/layout"
-	. "writ.example/writ/internal/writtest"
+	. "writ.example/writ/internal/writtest/expect"
 	"writ.example/writ/internal/writtest/mcptest"
 )
 

@@ -6,6 +6,7 @@ import (
 	"writ.example/writ/internal/action"
 	"writ.example/writ/internal/slackapp/slacktest"
 	. "writ.example/writ/internal/writtest"
+	. "writ.example/writ/internal/writtest/expect"
 )
 
 func TestAButtonInSlackOutlivesACrash(t *testing.T) {

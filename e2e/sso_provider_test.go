@@ -18,6 +18,7 @@ import (
 	"writ.example/writ/internal/identity/sso"
 	"writ.example/writ/internal/server/datadir"
 	. "writ.example/writ/internal/writtest"
+	. "writ.example/writ/internal/writtest/expect"
 	"writ.example/writ/internal/writtest/mcptest"
 )
 

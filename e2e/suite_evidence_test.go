@@ -7,6 +7,7 @@ import (
 	"writ.example/writ/internal/action"
 	"writ.example/writ/internal/api/wire"
 	. "writ.example/writ/internal/writtest"
+	. "writ.example/writ/internal/writtest/expect"
 )
 
 // This file holds the suite's faults in which a target misleads. No state may be false, and no undo may destroy anything.

@@ -14,6 +14,7 @@ import (
 	"writ.example/writ/internal/action"
 	"writ.example/writ/internal/api/wire"
 	. "writ.example/writ/internal/writtest"
+	. "writ.example/writ/internal/writtest/expect"
 )
 
 var faultRounds = flag.Int("rounds", 1, "how many times the connector suite injects each fault into each kind of write")

@@ -7,6 +7,7 @@ import (
 
 	"writ.example/writ/internal/cli/demo/orders"
 	. "writ.example/writ/internal/writtest"
+	. "writ.example/writ/internal/writtest/expect"
 )
 
 func TestTypeScriptClientsDriveAllEightTools(t *testing.T) {

@@ -4,7 +4,7 @@ import (
 	"os/exec"
 	"testing"
 
-	. "writ.example/writ/internal/writtest"
+	. "writ.example/writ/internal/writtest/expect"
 )
 
 // One import of OTLP's generated requests would bring it back.

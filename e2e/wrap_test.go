@@ -17,6 +17,7 @@ import (
 	"writ.example/writ/internal/mcp/spawn"
 	"writ.example/writ/internal/server/datadir"
 	. "writ.example/writ/internal/writtest"
+	. "writ.example/writ/internal/writtest/expect"
 	"writ.example/writ/internal/writtest/mcptest"
 )
 

@@ -9,7 +9,7 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"writ.example/writ/internal/evidence/signing"
-	. "writ.example/writ/internal/writtest"
+	. "writ.example/writ/internal/writtest/expect"
 	"writ.example/writ/receipt"
 )
 

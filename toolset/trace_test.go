@@ -1,6 +1,10 @@
-package toolset
+package toolset_test
 
-import "testing"
+import (
+	"testing"
+
+	"writ.example/writ/toolset"
+)
 
 func TestOnlyATraceparentIsPassedOn(t *testing.T) {
 	const ids = "-0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331-01"
@@ -11,7 +15,7 @@ func TestOnlyATraceparentIsPassedOn(t *testing.T) {
 		"00-00000000000000000000000000000000-b7ad6b7169203331-01": "",
 		"00-0af7651916cd43dd8448eb211c80319c-0000000000000000-01": "",
 	} {
-		request, err := Request{Method: "GET", Path: "/"}.HTTP(WithTrace(t.Context(), given), "")
+		request, err := toolset.Request{Method: "GET", Path: "/"}.HTTP(toolset.WithTrace(t.Context(), given), "")
 		if err != nil || request.Header.Get("traceparent") != want {
 			t.Errorf("%q is passed on as %q (%v), want %q", given, request.Header.Get("traceparent"), err, want)
 		}

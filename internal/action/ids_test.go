@@ -7,7 +7,7 @@ import (
 	"pgregory.net/rapid"
 
 	"writ.example/writ/internal/action"
-	. "writ.example/writ/internal/writtest"
+	. "writ.example/writ/internal/writtest/expect"
 )
 
 func TestAnEnvelopesDigestIsThatOfItsCanonicalForm(t *testing.T) {

@@ -15,6 +15,7 @@ import (
 	"writ.example/writ/internal/connector/kinds"
 	"writ.example/writ/internal/identity"
 	. "writ.example/writ/internal/writtest"
+	. "writ.example/writ/internal/writtest/expect"
 	"writ.example/writ/internal/writtest/mcptest"
 	"writ.example/writ/receipt"
 	"writ.example/writ/toolset"

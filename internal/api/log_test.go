@@ -13,6 +13,7 @@ import (
 	"writ.example/writ/internal/identity/keyring"
 	"writ.example/writ/internal/store"
 	. "writ.example/writ/internal/writtest"
+	. "writ.example/writ/internal/writtest/expect"
 	"writ.example/writ/internal/writtest/mcptest"
 	"writ.example/writ/receipt"
 )

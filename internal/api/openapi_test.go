@@ -31,6 +31,7 @@ import (
 	"writ.example/writ/internal/praxa/mission"
 	v8 "writ.example/writ/internal/praxa/v8"
 	. "writ.example/writ/internal/writtest"
+	. "writ.example/writ/internal/writtest/expect"
 	"writ.example/writ/internal/writtest/mcptest"
 	"writ.example/writ/internal/x/rawjson"
 	"writ.example/writ/internal/x/schemas"

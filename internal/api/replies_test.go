@@ -12,6 +12,7 @@ import (
 
 	"writ.example/writ/internal/action"
 	. "writ.example/writ/internal/writtest"
+	. "writ.example/writ/internal/writtest/expect"
 	"writ.example/writ/internal/writtest/mcptest"
 	"writ.example/writ/internal/x/room"
 )

@@ -7,6 +7,7 @@ import (
 	"writ.example/writ/internal/action"
 	"writ.example/writ/internal/identity"
 	. "writ.example/writ/internal/writtest"
+	. "writ.example/writ/internal/writtest/expect"
 )
 
 func hostCall(c *Caller, session, id string) (runID string) {

@@ -8,6 +8,7 @@ import (
 
 	"writ.example/writ/internal/action"
 	. "writ.example/writ/internal/writtest"
+	. "writ.example/writ/internal/writtest/expect"
 )
 
 func toolCall(id int, tool, arguments string) string {

@@ -9,7 +9,7 @@ import (
 	"writ.example/writ/internal/action"
 	"writ.example/writ/internal/config"
 	"writ.example/writ/internal/connector/kinds"
-	. "writ.example/writ/internal/writtest"
+	. "writ.example/writ/internal/writtest/expect"
 )
 
 const sample = `policy:

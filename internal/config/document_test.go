@@ -5,7 +5,7 @@ import (
 
 	"writ.example/writ/internal/config"
 	"writ.example/writ/internal/connector/kinds"
-	. "writ.example/writ/internal/writtest"
+	. "writ.example/writ/internal/writtest/expect"
 )
 
 func TestNoSettingIsChangedSilently(t *testing.T) {

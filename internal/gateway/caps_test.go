@@ -8,6 +8,7 @@ import (
 	"writ.example/writ/internal/action"
 	"writ.example/writ/internal/identity"
 	. "writ.example/writ/internal/writtest"
+	. "writ.example/writ/internal/writtest/expect"
 )
 
 func capped(effect, over string) string {

@@ -10,6 +10,7 @@ import (
 	"writ.example/writ/internal/api/wire"
 	"writ.example/writ/internal/identity"
 	. "writ.example/writ/internal/writtest"
+	. "writ.example/writ/internal/writtest/expect"
 )
 
 // keysOf returns the idempotency keys of what a filter finds, and checks the count.

@@ -10,6 +10,7 @@ import (
 	"writ.example/writ/internal/api/wire"
 	"writ.example/writ/internal/identity"
 	. "writ.example/writ/internal/writtest"
+	. "writ.example/writ/internal/writtest/expect"
 )
 
 func TestSearch(t *testing.T) {

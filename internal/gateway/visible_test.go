@@ -10,6 +10,7 @@ import (
 	"writ.example/writ/internal/identity"
 	"writ.example/writ/internal/identity/keyring"
 	. "writ.example/writ/internal/writtest"
+	. "writ.example/writ/internal/writtest/expect"
 )
 
 func agentIn(t *testing.T, g *Gateway, name string, groups ...string) *Caller {

@@ -7,15 +7,17 @@ import (
 	"path/filepath"
 	"strconv"
 	"testing"
+
+	. "writ.example/writ/internal/writtest/expect"
 )
 
 func TestTheBusIsFoundWithoutTheDesktopsVariables(t *testing.T) {
 	dir, err := os.MkdirTemp("", "run") // the path of a socket must be short
-	must(t, err)
+	Check(t, err)
 	defer os.RemoveAll(dir)
 	defer func(usual string) { runtimeDirs = usual }(runtimeDirs)
 	runtimeDirs = dir
-	must(t, os.WriteFile(filepath.Join(dir, "notify-send"), []byte("#!/bin/sh\necho \"bus=$DBUS_SESSION_BUS_ADDRESS.\" >&2\nexit 1\n"), 0o700))
+	Check(t, os.WriteFile(filepath.Join(dir, "notify-send"), []byte("#!/bin/sh\necho \"bus=$DBUS_SESSION_BUS_ADDRESS.\" >&2\nexit 1\n"), 0o700))
 	t.Setenv("PATH", dir)
 	for _, name := range DesktopVariables {
 		t.Setenv(name, "")
@@ -30,9 +32,9 @@ func TestTheBusIsFoundWithoutTheDesktopsVariables(t *testing.T) {
 	wantBus("")
 
 	socket := filepath.Join(dir, strconv.Itoa(os.Getuid()), "bus")
-	must(t, os.Mkdir(filepath.Dir(socket), 0o700))
+	Check(t, os.Mkdir(filepath.Dir(socket), 0o700))
 	listener, err := net.Listen("unix", socket)
-	must(t, err)
+	Check(t, err)
 	defer listener.Close()
 	wantBus("unix:path=" + socket)
 	t.Setenv(busVariable, "unix:abstract=given")
@@ -40,9 +42,3 @@ func TestTheBusIsFoundWithoutTheDesktopsVariables(t *testing.T) {
 }
 
 // must stands in for writtest, which imports this package.
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}

@@ -5,7 +5,7 @@ import (
 
 	"writ.example/writ/internal/action"
 	"writ.example/writ/internal/policy"
-	. "writ.example/writ/internal/writtest"
+	. "writ.example/writ/internal/writtest/expect"
 	"writ.example/writ/internal/x/rawjson"
 )
 

@@ -7,7 +7,7 @@ import (
 
 	"writ.example/writ/internal/action"
 	"writ.example/writ/internal/policy"
-	. "writ.example/writ/internal/writtest"
+	. "writ.example/writ/internal/writtest/expect"
 )
 
 // A condition inside "(...) == true" is always evaluated in full.

@@ -8,7 +8,7 @@ import (
 
 	"writ.example/writ/internal/action"
 	"writ.example/writ/internal/mcp/jsonrpc"
-	. "writ.example/writ/internal/writtest"
+	. "writ.example/writ/internal/writtest/expect"
 )
 
 const mark = "was not run again"

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"writ.example/writ/internal/action"
-	. "writ.example/writ/internal/writtest"
+	. "writ.example/writ/internal/writtest/expect"
 )
 
 // These histories are written out, for the cases that take minutes or days on a real clock.

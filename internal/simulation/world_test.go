@@ -23,7 +23,7 @@ import (
 	"writ.example/writ/internal/identity/keyring"
 	"writ.example/writ/internal/mcp/pins"
 	"writ.example/writ/internal/store"
-	. "writ.example/writ/internal/writtest"
+	. "writ.example/writ/internal/writtest/expect"
 	"writ.example/writ/internal/x/secret"
 )
 

@@ -17,6 +17,7 @@ import (
 	"writ.example/writ/internal/identity/keyring"
 	"writ.example/writ/internal/slackapp/slacktest"
 	. "writ.example/writ/internal/writtest"
+	. "writ.example/writ/internal/writtest/expect"
 	"writ.example/writ/internal/writtest/mcptest"
 	"writ.example/writ/internal/x/rawjson"
 )

@@ -13,6 +13,7 @@ import (
 	"writ.example/writ/internal/store"
 	"writ.example/writ/internal/store/postings"
 	. "writ.example/writ/internal/writtest"
+	. "writ.example/writ/internal/writtest/expect"
 )
 
 // The index is checked against a plain look at every action, as actions come and change and two processes index them.

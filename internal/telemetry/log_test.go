@@ -15,6 +15,7 @@ import (
 	"writ.example/writ/internal/server"
 	"writ.example/writ/internal/telemetry"
 	. "writ.example/writ/internal/writtest"
+	. "writ.example/writ/internal/writtest/expect"
 	"writ.example/writ/internal/writtest/mcptest"
 )
 

@@ -4,17 +4,15 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"strconv"
 	"strings"
 	"testing"
 
 	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 
 	"writ.example/writ/internal/action"
 	"writ.example/writ/internal/api/wire"
+	. "writ.example/writ/internal/writtest/expect"
 	"writ.example/writ/internal/x/clip"
-	"writ.example/writ/internal/x/rawjson"
 	"writ.example/writ/receipt"
 )
 
@@ -158,21 +156,3 @@ func (r *Response) Action(state action.State) *wire.Action {
 
 // Text is [Field] of the body.
 func (r *Response) Text(path string) string { return Field(r.Body, path) }
-
-// Field returns the value at a dotted path: a string as it is, anything else as JSON, and "" if there is none.
-func Field(document, path string) string {
-	value := jsontext.Value(document)
-	for name := range strings.SplitSeq(path, ".") {
-		var items []jsontext.Value
-		if n, err := strconv.Atoi(name); err == nil && json.Unmarshal(value, &items) == nil && n < len(items) {
-			value = items[n]
-			continue
-		}
-		object, _ := rawjson.ParseObject(value) // what is no object has no members
-		value = object.Get(name)
-	}
-	if text, err := jsontext.AppendUnquote(nil, value); err == nil {
-		return string(text)
-	}
-	return string(value)
-}

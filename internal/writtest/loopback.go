@@ -13,6 +13,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	. "writ.example/writ/internal/writtest/expect"
 	"writ.example/writ/internal/x/proxy"
 )
 

@@ -15,6 +15,7 @@ import (
 	"writ.example/writ/internal/api/wire"
 	"writ.example/writ/internal/cli/demo/orders"
 	"writ.example/writ/internal/praxa/mission"
+	. "writ.example/writ/internal/writtest/expect"
 	"writ.example/writ/internal/x/schemas"
 )
 

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	. "writ.example/writ/internal/writtest/expect"
 	"writ.example/writ/internal/writtest/pgserver"
 )
 

@@ -26,6 +26,7 @@ import (
 	"writ.example/writ/internal/server"
 	"writ.example/writ/internal/server/datadir"
 	"writ.example/writ/internal/store/packed"
+	. "writ.example/writ/internal/writtest/expect"
 	"writ.example/writ/receipt"
 )
 

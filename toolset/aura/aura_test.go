@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	. "writ.example/writ/internal/writtest"
+	. "writ.example/writ/internal/writtest/expect"
 	"writ.example/writ/receipt"
 	"writ.example/writ/toolset"
 	"writ.example/writ/toolset/aura"

@@ -14,6 +14,7 @@ import (
 
 	"writ.example/writ/internal/identity/keyring"
 	. "writ.example/writ/internal/writtest"
+	. "writ.example/writ/internal/writtest/expect"
 	"writ.example/writ/toolset"
 	"writ.example/writ/toolset/aura"
 	"writ.example/writ/toolset/toolsettest"

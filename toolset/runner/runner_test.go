@@ -21,6 +21,7 @@ import (
 	"writ.example/writ/internal/identity"
 	"writ.example/writ/internal/identity/keyring"
 	. "writ.example/writ/internal/writtest"
+	. "writ.example/writ/internal/writtest/expect"
 	"writ.example/writ/toolset"
 	"writ.example/writ/toolset/runner"
 )

@@ -7,7 +7,7 @@ import (
 
 	"writ.example/writ/internal/api/export"
 	"writ.example/writ/internal/api/wire"
-	. "writ.example/writ/internal/writtest"
+	. "writ.example/writ/internal/writtest/expect"
 )
 
 func TestNoCellIsAFormula(t *testing.T) {

@@ -9,6 +9,7 @@ import (
 	"writ.example/writ/internal/identity/sso/ssotest"
 	"writ.example/writ/internal/server/datadir"
 	. "writ.example/writ/internal/writtest"
+	. "writ.example/writ/internal/writtest/expect"
 	"writ.example/writ/toolset"
 )
 

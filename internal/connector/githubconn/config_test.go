@@ -6,7 +6,7 @@ import (
 	"writ.example/writ/internal/config"
 	"writ.example/writ/internal/connector"
 	"writ.example/writ/internal/connector/kinds"
-	. "writ.example/writ/internal/writtest"
+	. "writ.example/writ/internal/writtest/expect"
 )
 
 func TestFaultySettingsNameTheirField(t *testing.T) {

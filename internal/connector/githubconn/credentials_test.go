@@ -15,7 +15,7 @@ import (
 
 	"writ.example/writ/internal/connector/githubconn"
 	"writ.example/writ/internal/connector/githubconn/githubtest"
-	. "writ.example/writ/internal/writtest"
+	. "writ.example/writ/internal/writtest/expect"
 )
 
 func (f *fixture) becomeApp() {

@@ -16,6 +16,7 @@ import (
 	"writ.example/writ/internal/connector/githubconn"
 	"writ.example/writ/internal/connector/githubconn/githubtest"
 	. "writ.example/writ/internal/writtest"
+	. "writ.example/writ/internal/writtest/expect"
 )
 
 const (

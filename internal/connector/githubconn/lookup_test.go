@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"writ.example/writ/internal/action"
-	. "writ.example/writ/internal/writtest"
+	. "writ.example/writ/internal/writtest/expect"
 )
 
 func (f *fixture) addComments(n int) (ids []string) {

@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	. "writ.example/writ/internal/writtest"
+	. "writ.example/writ/internal/writtest/expect"
 )
 
 const secondaryLimit = `{"message":"You have exceeded a secondary rate limit."}`

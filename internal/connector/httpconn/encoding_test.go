@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	. "writ.example/writ/internal/writtest"
+	. "writ.example/writ/internal/writtest/expect"
 )
 
 func TestABodyIsSentInItsContentType(t *testing.T) {

@@ -21,6 +21,7 @@ import (
 	"writ.example/writ/internal/connector/httpconn"
 	"writ.example/writ/internal/recipe"
 	. "writ.example/writ/internal/writtest"
+	. "writ.example/writ/internal/writtest/expect"
 )
 
 const token = "s3cret/t0ken"

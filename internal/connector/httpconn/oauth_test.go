@@ -16,6 +16,7 @@ import (
 	"writ.example/writ/internal/connector/httpconn/servicenowtest"
 	"writ.example/writ/internal/connector/kinds"
 	. "writ.example/writ/internal/writtest"
+	. "writ.example/writ/internal/writtest/expect"
 )
 
 const clientSecret = "a/secret+of&the-client"

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	. "writ.example/writ/internal/writtest"
+	. "writ.example/writ/internal/writtest/expect"
 )
 
 const restorable = `{"name":"a","level":1,"tags":["x","y"],"note":"","owner":null,"size":5}`

@@ -10,6 +10,7 @@ import (
 	"writ.example/writ/internal/action"
 	"writ.example/writ/internal/connector/httpconn/servicenowtest"
 	. "writ.example/writ/internal/writtest"
+	. "writ.example/writ/internal/writtest/expect"
 	"writ.example/writ/receipt"
 )
 

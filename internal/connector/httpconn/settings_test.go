@@ -11,7 +11,7 @@ import (
 
 	"writ.example/writ/internal/config"
 	"writ.example/writ/internal/connector/kinds"
-	. "writ.example/writ/internal/writtest"
+	. "writ.example/writ/internal/writtest/expect"
 )
 
 func TestBodyIsBuiltShownAndSent(t *testing.T) {

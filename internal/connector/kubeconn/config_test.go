@@ -8,7 +8,7 @@ import (
 
 	"writ.example/writ/internal/config"
 	"writ.example/writ/internal/connector/kinds"
-	. "writ.example/writ/internal/writtest"
+	. "writ.example/writ/internal/writtest/expect"
 	"writ.example/writ/internal/x/schemas"
 )
 

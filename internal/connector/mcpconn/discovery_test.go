@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"writ.example/writ/internal/connector/mcpconn"
-	. "writ.example/writ/internal/writtest"
+	. "writ.example/writ/internal/writtest/expect"
 )
 
 // Both the resolver and the dialer are fakes: no address here is ever contacted.

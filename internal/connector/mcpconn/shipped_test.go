@@ -10,7 +10,7 @@ import (
 
 	"writ.example/writ/internal/connector/mcpconn"
 	"writ.example/writ/internal/mcp/serverconfig"
-	. "writ.example/writ/internal/writtest"
+	. "writ.example/writ/internal/writtest/expect"
 )
 
 func TestShippedRecipesAreSound(t *testing.T) {

@@ -20,7 +20,7 @@ import (
 	"writ.example/writ/internal/connector"
 	"writ.example/writ/internal/connector/kinds"
 	"writ.example/writ/internal/connector/openapi"
-	. "writ.example/writ/internal/writtest"
+	. "writ.example/writ/internal/writtest/expect"
 )
 
 func shop(t testing.TB) string {

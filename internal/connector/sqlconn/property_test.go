@@ -10,7 +10,7 @@ import (
 	"pgregory.net/rapid"
 
 	"writ.example/writ/internal/action"
-	. "writ.example/writ/internal/writtest"
+	. "writ.example/writ/internal/writtest/expect"
 	"writ.example/writ/internal/x/invalid"
 )
 

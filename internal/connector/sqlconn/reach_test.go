@@ -8,7 +8,7 @@ import (
 
 	"writ.example/writ/internal/action"
 	"writ.example/writ/internal/connector/sqlconn"
-	. "writ.example/writ/internal/writtest"
+	. "writ.example/writ/internal/writtest/expect"
 )
 
 // Each way to mark calls setval, which no rollback takes back.

@@ -7,7 +7,7 @@ import (
 
 	"writ.example/writ/internal/action"
 	"writ.example/writ/internal/connector/sqlconn"
-	. "writ.example/writ/internal/writtest"
+	. "writ.example/writ/internal/writtest/expect"
 )
 
 func TestThePreviewHasTheRowsOfEveryTable(t *testing.T) {

@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"testing"
 
-	. "writ.example/writ/internal/writtest"
+	. "writ.example/writ/internal/writtest/expect"
 )
 
 // machineWith returns a machine whose home holds some files, and whose working directory is app/sub below it.

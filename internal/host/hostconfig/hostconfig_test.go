@@ -10,7 +10,7 @@ import (
 	"time"
 
 	. "writ.example/writ/internal/host/hostconfig"
-	. "writ.example/writ/internal/writtest"
+	. "writ.example/writ/internal/writtest/expect"
 )
 
 func write(t *testing.T, path, text string) string {

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	. "writ.example/writ/internal/host/hostconfig"
-	. "writ.example/writ/internal/writtest"
+	. "writ.example/writ/internal/writtest/expect"
 )
 
 // survey makes a machine with these files. In them @ stands for its root, which is also the home directory.

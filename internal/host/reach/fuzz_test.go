@@ -5,12 +5,13 @@ import (
 
 	"writ.example/writ/internal/host/reach"
 	"writ.example/writ/internal/policy"
+	. "writ.example/writ/internal/writtest/expect"
 )
 
 // A shell runs the first line before it reads the rest. The scripts are only analysed here.
 func FuzzNothingThatFollowsExcusesAForcePush(f *testing.F) {
 	rules, err := policy.Compile(nil)
-	check(f, err)
+	Check(f, err)
 	at := place(f)
 	for _, row := range table(f) {
 		f.Add(row[1])

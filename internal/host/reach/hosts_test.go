@@ -7,6 +7,7 @@ import (
 
 	"writ.example/writ/internal/action"
 	"writ.example/writ/internal/host/reach"
+	. "writ.example/writ/internal/writtest/expect"
 )
 
 func TestAHostsToolsThatOnlyLookAreNoWrites(t *testing.T) {
@@ -25,8 +26,8 @@ func TestAHostsToolsThatOnlyLookAreNoWrites(t *testing.T) {
 
 func TestAHostsConversationsAreNoScratch(t *testing.T) {
 	notes := reach.Resolve(t.TempDir())
-	check(t, os.MkdirAll(filepath.Join(notes, "app", "memory"), 0o700))
-	check(t, os.WriteFile(filepath.Join(notes, "app", "talk.jsonl"), nil, 0o600))
+	Check(t, os.MkdirAll(filepath.Join(notes, "app", "memory"), 0o700))
+	Check(t, os.WriteFile(filepath.Join(notes, "app", "talk.jsonl"), nil, 0o600))
 	zones := reach.Zones{Notes: []string{notes}}
 	for _, c := range []struct {
 		path string

@@ -11,6 +11,7 @@ import (
 	"writ.example/writ/internal/action"
 	"writ.example/writ/internal/host/reach"
 	"writ.example/writ/internal/policy"
+	. "writ.example/writ/internal/writtest/expect"
 )
 
 // place makes a home with a workspace in it.
@@ -20,10 +21,10 @@ func place(t testing.TB) reach.Place {
 	for name := range strings.FieldsSeq(`app/README.md app/package.json app/.env app/app.log app/app.db app/run.sh app/src/a.go app/src/b.go
 		app/src/__pycache__/a.pyc app/docs/a.md app/.git/HEAD app/.git/index app/.claude/settings.json app/node_modules/a/a.js app/.data/huge.bin
 		other/.git/HEAD other/file Documents/a.db .claude/settings.json .config/writ/writ.yaml .local/share/writ/key`) {
-		check(t, os.MkdirAll(filepath.Dir(filepath.Join(home, name)), 0o700))
-		check(t, os.WriteFile(filepath.Join(home, name), []byte("one two\n"), 0o600))
+		Check(t, os.MkdirAll(filepath.Dir(filepath.Join(home, name)), 0o700))
+		Check(t, os.WriteFile(filepath.Join(home, name), []byte("one two\n"), 0o600))
 	}
-	check(t, os.Symlink("../other", filepath.Join(dir, "out")))
+	Check(t, os.Symlink("../other", filepath.Join(dir, "out")))
 	zones := reach.Zones{
 		Workspace: dir, Data: home + "/.local/share/writ", Scratch: []string{reach.Resolve("/tmp")},
 		Settings: []string{home + "/.config/writ", home + "/.claude/settings.json", dir + "/.claude/settings.json"},
@@ -62,7 +63,7 @@ func answer(rules *policy.Policy, r action.Reach) string {
 // table returns pairs of an answer and a command.
 func table(t testing.TB) (rows [][2]string) {
 	text, err := os.ReadFile("testdata/commands.txt")
-	check(t, err)
+	Check(t, err)
 	want := ""
 	for line := range strings.SplitSeq(string(text), "\n") {
 		if strings.HasPrefix(line, "[") && !strings.Contains(line, " ") {
@@ -78,7 +79,7 @@ func table(t testing.TB) (rows [][2]string) {
 
 func TestCommandsGetTheAnswerThatAUserWants(t *testing.T) {
 	rules, err := policy.Compile(nil)
-	check(t, err)
+	Check(t, err)
 	at, rows := place(t), table(t)
 	stops := func(answer string) bool { return answer == "confirm" || answer == "deny" }
 	var needless, missed, others int
@@ -126,7 +127,7 @@ func TestFilesAreNamedExactly(t *testing.T) {
 
 func TestTools(t *testing.T) {
 	rules, err := policy.Compile(nil)
-	check(t, err)
+	Check(t, err)
 	at := place(t)
 	for _, c := range []struct{ host, tool, input, answer, summary, content string }{
 		{"claude", "Bash", `{"command":"ls\ngit push"}`, "confirm", "ls ⏎ git push", ""},
@@ -170,13 +171,6 @@ func TestCutCommands(t *testing.T) {
 				}
 			}
 		}
-	}
-}
-
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
 	}
 }
 

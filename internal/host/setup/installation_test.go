@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"writ.example/writ/internal/server/datadir"
-	. "writ.example/writ/internal/writtest"
+	. "writ.example/writ/internal/writtest/expect"
 )
 
 var installedAt = time.Date(2020, 1, 1, 0, 0, 0, 0, time.UTC)

@@ -10,7 +10,7 @@ import (
 
 	"writ.example/writ/internal/host/hostconfig"
 	"writ.example/writ/internal/mcp/upstream"
-	. "writ.example/writ/internal/writtest"
+	. "writ.example/writ/internal/writtest/expect"
 )
 
 func TestNpxCommandLines(t *testing.T) {

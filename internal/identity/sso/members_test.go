@@ -12,6 +12,7 @@ import (
 	"writ.example/writ/internal/identity/keyring"
 	"writ.example/writ/internal/identity/sso/ssotest"
 	. "writ.example/writ/internal/writtest"
+	. "writ.example/writ/internal/writtest/expect"
 	"writ.example/writ/receipt"
 )
 

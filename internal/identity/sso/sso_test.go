@@ -24,6 +24,7 @@ import (
 	"writ.example/writ/internal/identity/sso"
 	"writ.example/writ/internal/identity/sso/ssotest"
 	. "writ.example/writ/internal/writtest"
+	. "writ.example/writ/internal/writtest/expect"
 )
 
 type site struct {

@@ -17,6 +17,7 @@ import (
 	"writ.example/writ/internal/identity"
 	"writ.example/writ/internal/identity/sso/ssotest"
 	. "writ.example/writ/internal/writtest"
+	. "writ.example/writ/internal/writtest/expect"
 )
 
 // newVendorSite returns a gateway whose settings have had each pair of texts replaced, and at whose provider carol is about to sign in.

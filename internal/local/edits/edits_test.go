@@ -12,7 +12,7 @@ import (
 	"pgregory.net/rapid"
 
 	"writ.example/writ/internal/local/edits"
-	. "writ.example/writ/internal/writtest"
+	. "writ.example/writ/internal/writtest/expect"
 )
 
 func patched(text, patch string) (string, error) {

@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"writ.example/writ/internal/action"
+	. "writ.example/writ/internal/writtest/expect"
 )
 
 // A site is a workspace with a store of its own.
@@ -30,7 +31,7 @@ func newSite(t *testing.T, files ...string) site {
 			return nil
 		})
 	})
-	check(t, os.Mkdir(s.root, 0o755))
+	Check(t, os.Mkdir(s.root, 0o755))
 	for _, name := range files {
 		s.put(name, "old "+name)
 	}
@@ -40,8 +41,8 @@ func newSite(t *testing.T, files ...string) site {
 func (s site) at(name string) string { return filepath.Join(s.root, name) }
 
 func (s site) put(name, content string) {
-	check(s.t, os.MkdirAll(filepath.Dir(s.at(name)), 0o755))
-	check(s.t, os.WriteFile(s.at(name), []byte(content), 0o644))
+	Check(s.t, os.MkdirAll(filepath.Dir(s.at(name)), 0o755))
+	Check(s.t, os.WriteFile(s.at(name), []byte(content), 0o644))
 }
 
 func (s site) writes(name string) action.File {
@@ -56,31 +57,31 @@ func naming(files ...action.File) Call { return Call{Named: files} }
 
 func (s site) step(name string, call Call, do func()) action.Changes {
 	s.t.Helper()
-	check(s.t, s.Begin(s.t.Context(), name, call))
+	Check(s.t, s.Begin(s.t.Context(), name, call))
 	do()
 	changes, err := s.End(s.t.Context(), name)
-	check(s.t, err)
+	Check(s.t, err)
 	return changes
 }
 
 func (s site) restore(step string, also ...string) action.Changes {
 	s.t.Helper()
 	changes, err := s.Restore(s.t.Context(), step, "undo "+step, also)
-	check(s.t, err)
+	Check(s.t, err)
 	return changes
 }
 
 // files describes every path, and shares no code with the scanner.
 func (s site) files() map[string]string {
 	all := map[string]string{}
-	check(s.t, filepath.Walk(s.root, func(path string, info fs.FileInfo, err error) error {
+	Check(s.t, filepath.Walk(s.root, func(path string, info fs.FileInfo, err error) error {
 		if err != nil || path == s.root {
 			return err
 		}
 		content, _ := os.Readlink(path)
 		if info.Mode().IsRegular() {
 			data, err := os.ReadFile(path)
-			check(s.t, err)
+			Check(s.t, err)
 			content = string(data)
 		}
 		all[path[len(s.root)+1:]] = info.Mode().String() + " " + content
@@ -99,13 +100,6 @@ func brief(c action.Changes) string {
 }
 
 // These stand in for writtest's, which these tests cannot import: its gateway imports this package.
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 func equal[T comparable](t *testing.T, what string, got, want T) {
 	t.Helper()

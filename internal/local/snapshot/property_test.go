@@ -11,6 +11,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	. "writ.example/writ/internal/writtest/expect"
 )
 
 // A history is random work by a session, among other writers.
@@ -113,7 +115,7 @@ func (h *history) interfere(open Call) {
 func (h *history) rewind(steps, also []string) (restores []string) {
 	before := h.files()
 	plan, err := h.Plan(h.t.Context(), steps, also)
-	check(h.t, err)
+	Check(h.t, err)
 	h.is(before)
 	for n, step := range steps {
 		equal(h.t, "what restoring "+step+" did", brief(h.restore(step, also...)), brief(plan[n].Changes))

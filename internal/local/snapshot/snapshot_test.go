@@ -15,24 +15,25 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"writ.example/writ/internal/action"
+	. "writ.example/writ/internal/writtest/expect"
 )
 
 func TestARestoreThatIsKilledAtAnyPointIsFinished(t *testing.T) {
 	s := newSite(t, "edited", "gone/locked/f", "was-file", "was-dir/f")
-	check(t, os.Chmod(s.at("gone/locked"), 0o555))
+	Check(t, os.Chmod(s.at("gone/locked"), 0o555))
 	start := s.files()
 	call := naming(s.writes("edited"), s.removes("gone"), s.removes("was-dir"), s.writes("was-dir"), s.writes("was-file"), s.writes("new/\xff"))
 	changes := s.step("call", call, func() {
-		check(t, errors.Join(os.Chmod(s.at("gone/locked"), 0o755), os.RemoveAll(s.at("gone")), os.RemoveAll(s.at("was-dir")), os.Remove(s.at("was-file")),
+		Check(t, errors.Join(os.Chmod(s.at("gone/locked"), 0o755), os.RemoveAll(s.at("gone")), os.RemoveAll(s.at("was-dir")), os.Remove(s.at("was-file")),
 			os.Mkdir(s.at("was-file"), 0o755), os.Symlink("edited", s.at("was-dir"))))
 		s.put("edited", "new")
 		s.put("new/\xff", "new")
 	})
 	_, err := json.Marshal(changes)
-	check(t, err)
+	Check(t, err)
 	end := s.files()
 	plan, err := s.Plan(t.Context(), []string{"call"}, nil)
-	check(t, err)
+	Check(t, err)
 	for point, killed := 1, true; killed; point++ {
 		as, left := fmt.Sprint("restore ", point), point
 		s.pause = func() {
@@ -46,7 +47,7 @@ func TestARestoreThatIsKilledAtAnyPointIsFinished(t *testing.T) {
 		}()
 		s.pause = func() {}
 		got, err := s.Restore(t.Context(), "call", as, nil)
-		check(t, err)
+		Check(t, err)
 		equal(t, "the answer of "+as, brief(got), brief(plan[0].Changes))
 		s.is(start)
 		s.restore(as)
@@ -56,23 +57,23 @@ func TestARestoreThatIsKilledAtAnyPointIsFinished(t *testing.T) {
 
 func TestWhoseAChangeIs(t *testing.T) {
 	s := newSite(t, "dir/f", "both", "foreseen")
-	got := s.step("remove", naming(s.removes("dir")), func() { check(t, os.Remove(s.at("dir/f"))); s.put("dir/theirs", "x") })
+	got := s.step("remove", naming(s.removes("dir")), func() { Check(t, os.Remove(s.at("dir/f"))); s.put("dir/theirs", "x") })
 	equal(t, "a removal", brief(got), "[dir/f removed] [dir/theirs created] []")
 	call := Call{Named: []action.File{s.writes("foreseen")}, Foreseen: map[string][]byte{s.at("foreseen"): []byte("mine")}}
 	equal(t, "other content", brief(s.step("edit", call, func() { s.put("foreseen", "theirs") })), "[] [foreseen changed] []")
-	check(t, s.Begin(t.Context(), "rival", naming(s.writes("both"))))
+	Check(t, s.Begin(t.Context(), "rival", naming(s.writes("both"))))
 	equal(t, "named twice", brief(s.step("mine", naming(s.writes("both")), func() { s.put("both", "x") })), "[] [both changed] []")
-	check(t, s.Abandon("rival"))
+	Check(t, s.Abandon("rival"))
 	equal(t, "once the rival is abandoned", brief(s.restore("mine")), "[both changed] [] []")
 	diff, err := s.Diff("mine", 1000)
-	check(t, err)
+	Check(t, err)
 	contains(t, diff, "-old both", "+x")
 }
 
 func TestARestoreFollowsNoLink(t *testing.T) {
 	s, outside := newSite(t, "dir/f"), t.TempDir()
-	s.step("call", naming(s.removes("dir/f")), func() { check(t, os.Remove(s.at("dir/f"))) })
-	check(t, errors.Join(os.Remove(s.at("dir")), os.Symlink(outside, s.at("dir"))))
+	s.step("call", naming(s.removes("dir/f")), func() { Check(t, os.Remove(s.at("dir/f"))) })
+	Check(t, errors.Join(os.Remove(s.at("dir")), os.Symlink(outside, s.at("dir"))))
 	equal(t, "the restore", brief(s.restore("call")), "[] [] [dir/f its directory is gone]")
 	equal(t, "a file is outside", exists(filepath.Join(outside, "f")), false)
 }
@@ -80,9 +81,9 @@ func TestARestoreFollowsNoLink(t *testing.T) {
 func TestAChangeOfTheSameSizeAndTimeIsSeen(t *testing.T) {
 	s := newSite(t, "f")
 	info, err := os.Stat(s.at("f"))
-	check(t, err)
+	Check(t, err)
 	time.Sleep(60 * time.Millisecond) // after which its stamp is trusted
-	got := s.step("call", Call{}, func() { s.put("f", "new f"); check(t, os.Chtimes(s.at("f"), info.ModTime(), info.ModTime())) })
+	got := s.step("call", Call{}, func() { s.put("f", "new f"); Check(t, os.Chtimes(s.at("f"), info.ModTime(), info.ModTime())) })
 	equal(t, "the changes", brief(got), "[] [f changed] []")
 }
 
@@ -99,7 +100,7 @@ func TestBranches(t *testing.T) {
 	s.step("new", naming(s.writes("f")), func() { s.put("f", "3") })
 	checkOut("other", "3")
 	plan, err := s.Plan(t.Context(), []string{"new", "switch", "old"}, nil)
-	check(t, err)
+	Check(t, err)
 	equal(t, "the newest", fmt.Sprint(plan[0].Commits, plan[0].Stop == "", len(plan[0].Files)), "true true 1")
 	contains(t, plan[2].Stop, "switched to the branch other")
 	_, err = s.Restore(t.Context(), "old", "undo", nil)
@@ -120,7 +121,7 @@ func TestCoverAgreesWithTheLimits(t *testing.T) {
 	err := s.Begin(t.Context(), "call", naming(s.writes("many/1"), s.removes("big")))
 	equal(t, "past the limits", errors.Is(err, ErrOnlyNamed) && errors.Is(err, ErrTooLarge), true)
 	s.put("many/1", "new")
-	check(t, os.RemoveAll(s.at("big")))
+	Check(t, os.RemoveAll(s.at("big")))
 	equal(t, "the restore", brief(s.restore("call")), "[big created many/1 changed] [] [big/f "+neverSaved+"]")
 }
 
@@ -149,14 +150,14 @@ func TestPrune(t *testing.T) {
 	}{"by age": {KeptFor + time.Hour, MostStored}, "by size": {2 * AlwaysKeptFor, 1}} {
 		s, now := newSite(t, "old", "new", "open"), time.Now()
 		for _, file := range []string{"old", "new"} {
-			s.step(file, naming(s.removes(file)), func() { check(t, os.Remove(s.at(file))) })
+			s.step(file, naming(s.removes(file)), func() { Check(t, os.Remove(s.at(file))) })
 		}
-		check(t, s.Begin(t.Context(), "open", naming(s.removes("open"))))
-		check(t, errors.Join(os.Remove(s.at("open")), os.Chtimes(s.store.path(stepDir, s.key("old")), now, now.Add(-c.age))))
-		check(t, s.store.prune(t.Context(), now, c.room))
+		Check(t, s.Begin(t.Context(), "open", naming(s.removes("open"))))
+		Check(t, errors.Join(os.Remove(s.at("open")), os.Chtimes(s.store.path(stepDir, s.key("old")), now, now.Add(-c.age))))
+		Check(t, s.store.prune(t.Context(), now, c.room))
 		equal(t, name+": the old content is kept", s.store.has(digestOf([]byte("old old"))), false)
-		check(t, os.Chtimes(s.store.path(stepDir, s.key("new")), now, now.Add(-c.age)))
-		check(t, s.store.prune(t.Context(), now, c.room)) // which comes too soon to do anything
+		Check(t, os.Chtimes(s.store.path(stepDir, s.key("new")), now, now.Add(-c.age)))
+		Check(t, s.store.prune(t.Context(), now, c.room)) // which comes too soon to do anything
 		_, err := s.Restore(t.Context(), "old", "undo", nil)
 		equal(t, name+": the old step is gone", errors.Is(err, ErrGone), true)
 		equal(t, name, fmt.Sprint(s.restore("new").Files, s.restore("open").Files), "[{new created}] [{open created}]")
@@ -165,10 +166,10 @@ func TestPrune(t *testing.T) {
 
 func TestPruneKeepsWhatAHookComesToNeedMeanwhile(t *testing.T) {
 	s := newSite(t, "f")
-	check(t, s.store.save(digestOf([]byte("old f")), []byte("old f")))
+	Check(t, s.store.save(digestOf([]byte("old f")), []byte("old f")))
 	p := s.store.newPruner(time.Now())
-	check(t, errors.Join(p.listContent(t.Context()), p.expire(t.Context(), MostStored)))
-	s.step("call", naming(s.removes("f")), func() { check(t, os.Remove(s.at("f"))) })
-	check(t, p.sweep(t.Context()))
+	Check(t, errors.Join(p.listContent(t.Context()), p.expire(t.Context(), MostStored)))
+	s.step("call", naming(s.removes("f")), func() { Check(t, os.Remove(s.at("f"))) })
+	Check(t, p.sweep(t.Context()))
 	equal(t, "the restore", brief(s.restore("call")), "[f created] [] []")
 }

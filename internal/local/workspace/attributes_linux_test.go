@@ -6,7 +6,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	. "writ.example/writ/internal/writtest"
+	. "writ.example/writ/internal/writtest/expect"
 )
 
 func TestAChangedFileKeepsItsAttributes(t *testing.T) {

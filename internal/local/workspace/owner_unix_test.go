@@ -8,7 +8,7 @@ import (
 	"syscall"
 	"testing"
 
-	. "writ.example/writ/internal/writtest"
+	. "writ.example/writ/internal/writtest/expect"
 )
 
 func TestAChangedFileKeepsItsOwner(t *testing.T) {

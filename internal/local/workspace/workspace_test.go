@@ -12,7 +12,7 @@ import (
 	"github.com/aymanbagabas/go-udiff"
 
 	"writ.example/writ/internal/local/workspace"
-	. "writ.example/writ/internal/writtest"
+	. "writ.example/writ/internal/writtest/expect"
 )
 
 func open(t *testing.T, files map[string]string) *workspace.Workspace {

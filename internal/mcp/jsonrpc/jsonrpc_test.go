@@ -10,7 +10,7 @@ import (
 	"pgregory.net/rapid"
 
 	"writ.example/writ/internal/mcp/jsonrpc"
-	. "writ.example/writ/internal/writtest"
+	. "writ.example/writ/internal/writtest/expect"
 )
 
 func TestOversizedLineFailsAloneAndKeepsItsID(t *testing.T) {

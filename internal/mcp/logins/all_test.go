@@ -3,7 +3,7 @@ package logins_test
 import (
 	"testing"
 
-	. "writ.example/writ/internal/writtest"
+	. "writ.example/writ/internal/writtest/expect"
 	"writ.example/writ/internal/writtest/mcptest"
 )
 

@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"writ.example/writ/internal/identity/keyring"
-	. "writ.example/writ/internal/writtest"
+	. "writ.example/writ/internal/writtest/expect"
 	"writ.example/writ/internal/writtest/mcptest"
 )
 

@@ -20,6 +20,7 @@ import (
 	"writ.example/writ/internal/mcp/spawn"
 	"writ.example/writ/internal/mcp/upstream"
 	. "writ.example/writ/internal/writtest"
+	. "writ.example/writ/internal/writtest/expect"
 	"writ.example/writ/internal/writtest/mcptest"
 	"writ.example/writ/toolset"
 )

@@ -9,6 +9,7 @@ import (
 	"writ.example/writ/internal/action"
 	"writ.example/writ/internal/identity"
 	. "writ.example/writ/internal/writtest"
+	. "writ.example/writ/internal/writtest/expect"
 	"writ.example/writ/internal/writtest/mcptest"
 )
 

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"writ.example/writ/internal/action"
-	. "writ.example/writ/internal/writtest"
+	. "writ.example/writ/internal/writtest/expect"
 	"writ.example/writ/internal/writtest/mcptest"
 	"writ.example/writ/receipt"
 )

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"writ.example/writ/internal/mcp/spawn"
-	. "writ.example/writ/internal/writtest"
+	. "writ.example/writ/internal/writtest/expect"
 )
 
 func guardWith(variables map[string]string) spawn.Guard {

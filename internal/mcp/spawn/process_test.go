@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"writ.example/writ/internal/mcp/spawn"
-	. "writ.example/writ/internal/writtest"
+	. "writ.example/writ/internal/writtest/expect"
 )
 
 var self, _ = os.Executable()

@@ -9,7 +9,7 @@ import (
 	"pgregory.net/rapid"
 
 	"writ.example/writ/internal/mcp/spawn"
-	. "writ.example/writ/internal/writtest"
+	. "writ.example/writ/internal/writtest/expect"
 )
 
 // grammars are written apart from the guard's tables. Each lists groups of arguments, separated by commas.

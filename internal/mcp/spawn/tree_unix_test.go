@@ -16,7 +16,7 @@ import (
 	"testing"
 
 	"writ.example/writ/internal/mcp/spawn"
-	. "writ.example/writ/internal/writtest"
+	. "writ.example/writ/internal/writtest/expect"
 )
 
 // The steps after a "(" are those of the process that fork or relay starts.

@@ -18,6 +18,7 @@ import (
 	"writ.example/writ/internal/mcp/relay"
 	"writ.example/writ/internal/mcp/typedtools"
 	. "writ.example/writ/internal/writtest"
+	. "writ.example/writ/internal/writtest/expect"
 	"writ.example/writ/internal/writtest/mcptest"
 	"writ.example/writ/receipt"
 	"writ.example/writ/toolset"

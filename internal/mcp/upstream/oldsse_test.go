@@ -12,7 +12,7 @@ import (
 	"writ.example/writ/internal/mcp/jsonrpc"
 	"writ.example/writ/internal/mcp/sse"
 	"writ.example/writ/internal/mcp/upstream"
-	. "writ.example/writ/internal/writtest"
+	. "writ.example/writ/internal/writtest/expect"
 )
 
 // oldServer speaks the old transport, and has messages posted to endpoint. It hangs up on a call of the tool "drop".

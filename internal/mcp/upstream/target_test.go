@@ -10,7 +10,7 @@ import (
 	"writ.example/writ/internal/action"
 	"writ.example/writ/internal/mcp/spawn"
 	"writ.example/writ/internal/mcp/upstream"
-	. "writ.example/writ/internal/writtest"
+	. "writ.example/writ/internal/writtest/expect"
 )
 
 func TestADirectoryCountsOnlyWhereItCanMakeADifference(t *testing.T) {

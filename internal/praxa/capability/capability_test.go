@@ -12,6 +12,7 @@ import (
 	"writ.example/writ/internal/identity"
 	"writ.example/writ/internal/praxa/capability"
 	. "writ.example/writ/internal/writtest"
+	. "writ.example/writ/internal/writtest/expect"
 	"writ.example/writ/internal/writtest/mcptest"
 )
 

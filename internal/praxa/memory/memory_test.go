@@ -8,6 +8,7 @@ import (
 	"writ.example/writ/internal/identity"
 	"writ.example/writ/internal/praxa/memory"
 	. "writ.example/writ/internal/writtest"
+	. "writ.example/writ/internal/writtest/expect"
 	"writ.example/writ/internal/x/rawjson"
 )
 

@@ -5,6 +5,7 @@ import (
 
 	"writ.example/writ/internal/action"
 	. "writ.example/writ/internal/writtest"
+	. "writ.example/writ/internal/writtest/expect"
 )
 
 // After a restart the scheduler may reach a queued write before the mission's runner does.

@@ -12,6 +12,7 @@ import (
 	"writ.example/writ/internal/gateway/limit"
 	"writ.example/writ/internal/identity"
 	. "writ.example/writ/internal/writtest"
+	. "writ.example/writ/internal/writtest/expect"
 )
 
 // Under this, a principal's large work shares 11 MiB, and it may have 103 steps under way.

@@ -5,6 +5,7 @@ import (
 
 	"writ.example/writ/internal/action"
 	. "writ.example/writ/internal/writtest"
+	. "writ.example/writ/internal/writtest/expect"
 )
 
 func TestRetentionRemovesAMissionsSummary(t *testing.T) {

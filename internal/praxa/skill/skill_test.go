@@ -8,6 +8,7 @@ import (
 
 	"writ.example/writ/internal/praxa/skill"
 	. "writ.example/writ/internal/writtest"
+	. "writ.example/writ/internal/writtest/expect"
 )
 
 func parse(t *testing.T, text string) *skill.Skill {

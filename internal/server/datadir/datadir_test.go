@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"writ.example/writ/internal/server/datadir"
-	. "writ.example/writ/internal/writtest"
+	. "writ.example/writ/internal/writtest/expect"
 )
 
 func TestAHoldIsLostWhenItsDirectoryCannotBeSeen(t *testing.T) {

@@ -11,6 +11,7 @@ import (
 	"writ.example/writ/internal/identity"
 	"writ.example/writ/internal/identity/keyring"
 	. "writ.example/writ/internal/writtest"
+	. "writ.example/writ/internal/writtest/expect"
 	"writ.example/writ/receipt"
 )
 

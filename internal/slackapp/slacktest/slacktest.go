@@ -15,7 +15,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"writ.example/writ/internal/writtest"
+	"writ.example/writ/internal/writtest/expect"
 )
 
 // What the one app of the one workspace is known by.
@@ -255,7 +255,7 @@ func (s *Slack) Delete(m *Message) {
 // Await returns the newest message in the channel that holds every part, once there is one.
 func (s *Slack) Await(parts ...string) (found *Message) {
 	s.t.Helper()
-	writtest.Eventually(s.t, fmt.Sprintf("a message says %q", parts), func() bool {
+	expect.Eventually(s.t, fmt.Sprintf("a message says %q", parts), func() bool {
 		for _, m := range s.Messages() {
 			if !slices.ContainsFunc(parts, func(part string) bool { return !strings.Contains(m.Text+strings.Join(m.Links, " "), part) }) {
 				found = m
@@ -268,7 +268,7 @@ func (s *Slack) Await(parts ...string) (found *Message) {
 
 func (s *Slack) takeNext(what string, from map[string][]*Message, user string) (next *Message) {
 	s.t.Helper()
-	writtest.Eventually(s.t, user+" is shown "+what, func() bool {
+	expect.Eventually(s.t, user+" is shown "+what, func() bool {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		if len(from[user]) > 0 {

@@ -9,7 +9,7 @@ import (
 
 	"github.com/gorilla/websocket"
 
-	"writ.example/writ/internal/writtest"
+	"writ.example/writ/internal/writtest/expect"
 )
 
 // This file is Socket Mode, and the people whose clicks go over it.
@@ -18,7 +18,7 @@ const (
 	mostSockets = 10
 	pingEvery   = 5 * time.Second
 	// triggerLife is three seconds at Slack. A test on a busy machine gets longer.
-	triggerLife = writtest.Patience
+	triggerLife = expect.Patience
 )
 
 // A socket is written to only under the double's lock.
@@ -69,7 +69,7 @@ func (s *Slack) link(w http.ResponseWriter, r *http.Request) {
 // AwaitSockets waits until the app has just that many connections.
 func (s *Slack) AwaitSockets(n int) {
 	s.t.Helper()
-	writtest.Eventually(s.t, "the app's connections are as many as expected", func() bool {
+	expect.Eventually(s.t, "the app's connections are as many as expected", func() bool {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		return len(s.sockets) == n
@@ -95,7 +95,7 @@ func (s *Slack) deliver(user User, payload object) {
 		"api_app_id": "A0WRIT", "trigger_id": id, "is_enterprise_install": false, "enterprise": nil,
 	})
 	envelope := object{"type": "interactive", "envelope_id": id, "accepts_response_payload": payload["view"] != nil, "payload": payload}
-	writtest.Eventually(s.t, "the app is connected", func() bool {
+	expect.Eventually(s.t, "the app is connected", func() bool {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		s.acks[id], s.triggers[id] = acknowledged, trigger{user.ID, time.Now().Add(triggerLife)}
@@ -104,7 +104,7 @@ func (s *Slack) deliver(user User, payload object) {
 	})
 	select {
 	case <-acknowledged:
-	case <-time.After(writtest.Patience):
+	case <-time.After(expect.Patience):
 		s.t.Fatal("the app has not acknowledged an envelope")
 	}
 }

@@ -13,7 +13,7 @@ import (
 	"writ.example/writ/internal/mcp/jsonrpc"
 	"writ.example/writ/internal/mcp/protocol"
 	"writ.example/writ/internal/mcp/sse"
-	"writ.example/writ/internal/writtest"
+	"writ.example/writ/internal/writtest/expect"
 )
 
 // A Host sends lines, and keeps every line that comes back.
@@ -34,7 +34,7 @@ type Host struct {
 // NewStdioHost speaks to a server's standard input and output.
 func NewStdioHost(t testing.TB, in io.WriteCloser, out io.Reader) *Host {
 	writer := jsonrpc.NewWriter(in)
-	h := &Host{t: t, Send: func(line string) { writtest.Check(t, writer.Write([]byte(line))) }, Close: func() { _ = in.Close() }}
+	h := &Host{t: t, Send: func(line string) { expect.Check(t, writer.Write([]byte(line))) }, Close: func() { _ = in.Close() }}
 	go func() {
 		lines := jsonrpc.NewReader(out, 2*jsonrpc.MaxMessageBytes)
 		for line, err := lines.Next(); err == nil; line, err = lines.Next() {
@@ -93,11 +93,11 @@ func (h *Host) receive(line []byte) bool {
 // Take waits for a message whose field, at a dotted path, is want, and takes it out of the inbox.
 func (h *Host) Take(field, want string) (line string) {
 	h.t.Helper()
-	writtest.Eventually(h.t, fmt.Sprintf("a message with %s %s arrives", field, want), func() bool {
+	expect.Eventually(h.t, fmt.Sprintf("a message with %s %s arrives", field, want), func() bool {
 		h.mu.Lock()
 		defer h.mu.Unlock()
 		n := slices.IndexFunc(h.inbox, func(line string) bool {
-			return writtest.Field(line, field) == want && (field != "id" || writtest.Field(line, "method") == "")
+			return expect.Field(line, field) == want && (field != "id" || expect.Field(line, "method") == "")
 		})
 		if n >= 0 {
 			line = h.inbox[n]
@@ -128,7 +128,7 @@ func (h *Host) Ask(method, params string) string {
 // Greet makes the handshake of the first era.
 func (h *Host) Greet(capabilities string) *Host {
 	h.t.Helper()
-	writtest.Contains(h.t, h.Ask("initialize", `"protocolVersion":"2025-11-25","capabilities":`+capabilities+`,"clientInfo":{"name":"test-host","version":"1"}`), "serverInfo")
+	expect.Contains(h.t, h.Ask("initialize", `"protocolVersion":"2025-11-25","capabilities":`+capabilities+`,"clientInfo":{"name":"test-host","version":"1"}`), "serverInfo")
 	h.Send(`{"jsonrpc":"2.0","method":"notifications/initialized"}`)
 	return h
 }
@@ -159,8 +159,8 @@ func (h *Host) Tools() string {
 // Names returns those of the tools in a response, with spaces between them.
 func Names(response string) string {
 	var names []string
-	for n := 0; writtest.Field(response, fmt.Sprint("result.tools.", n)) != ""; n++ {
-		names = append(names, writtest.Field(response, fmt.Sprintf("result.tools.%d.name", n)))
+	for n := 0; expect.Field(response, fmt.Sprint("result.tools.", n)) != ""; n++ {
+		names = append(names, expect.Field(response, fmt.Sprintf("result.tools.%d.name", n)))
 	}
 	return strings.Join(names, " ")
 }

@@ -18,7 +18,7 @@ import (
 	"writ.example/writ/internal/mcp/jsonrpc"
 	"writ.example/writ/internal/mcp/spawn"
 	"writ.example/writ/internal/mcp/sse"
-	"writ.example/writ/internal/writtest"
+	"writ.example/writ/internal/writtest/expect"
 )
 
 // Tool returns a definition. extra is further members, each with a comma in front.
@@ -69,7 +69,7 @@ func NewServer(t testing.TB) *Server {
 	s := &Server{tools: []string{Tool("read", ReadOnly), Tool("write", "")}, handlers: map[string]func(*Request){}}
 	web := httptest.NewServer(s)
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	writtest.Check(t, err)
+	expect.Check(t, err)
 	s.URL, s.Command = web.URL, Bridge(t, listener)
 	t.Cleanup(func() {
 		_ = listener.Close()
@@ -90,7 +90,7 @@ const bridgeArgument = "mcptest-bridge"
 // Bridge returns a command that joins its standard input and output to a connection to listener.
 func Bridge(t testing.TB, listener net.Listener) []string {
 	self, err := os.Executable()
-	writtest.Check(t, err)
+	expect.Check(t, err)
 	return []string{self, bridgeArgument, listener.Addr().String()}
 }
 

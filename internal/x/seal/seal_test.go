@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	. "writ.example/writ/internal/writtest"
+	. "writ.example/writ/internal/writtest/expect"
 	"writ.example/writ/internal/x/seal"
 )
 

@@ -13,7 +13,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"writ.example/writ/internal/writtest"
+	"writ.example/writ/internal/writtest/expect"
 	"writ.example/writ/internal/x/rawjson"
 	"writ.example/writ/internal/x/schemas"
 )
@@ -24,7 +24,7 @@ const descriptionFile = "e2e/node/node_modules/@octokit/openapi/generated/api.gi
 func NeedDescription(t testing.TB) {
 	t.Helper()
 	if _, err := description(); os.IsNotExist(err) {
-		writtest.Missing(t, "run `npm ci` in e2e/node, for @octokit/openapi")
+		expect.Missing(t, "run `npm ci` in e2e/node, for @octokit/openapi")
 	}
 }
 

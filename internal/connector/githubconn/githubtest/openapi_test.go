@@ -4,7 +4,7 @@ import (
 	"net/url"
 	"testing"
 
-	. "writ.example/writ/internal/writtest"
+	. "writ.example/writ/internal/writtest/expect"
 )
 
 func TestTheDescriptionCatchesDepartures(t *testing.T) {

@@ -1,4 +1,6 @@
-package writtest
+// Package expect has the assertions of Writ's tests. They are apart from the fixture, so that
+// a test that needs no gateway does not have to link one.
+package expect
 
 import (
 	"bytes"
