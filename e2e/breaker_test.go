@@ -102,6 +102,10 @@ func (b *breaker) read(deliver func()) turn {
 	b.mu.Lock()
 	afterRead, broken, applied := b.afterRead, b.broken, b.applied
 	b.afterRead, b.readAt = nil, time.Now()
+	if afterRead != nil { // it may deliver a write, and the gateway may have given this read up by then
+		b.applied = make(chan struct{})
+		defer close(b.applied)
+	}
 	b.mu.Unlock()
 	if broken {
 		return notFound

@@ -12,6 +12,7 @@ import (
 	"writ.example/writ/internal/action"
 	"writ.example/writ/internal/api/wire"
 	. "writ.example/writ/internal/writtest"
+	. "writ.example/writ/internal/writtest/expect"
 	"writ.example/writ/internal/writtest/mcptest"
 )
 
@@ -54,7 +55,9 @@ func TestConsoleActsOnlyAsThePersonWhomItShows(t *testing.T) {
 	s := newConsoleSite(t, "")
 	a, bob := s.hold("order-0001"), s.key("bob", "approver")
 	tab := s.person().open(s.address).click("#use-key").fill("#key", s.key("alice", "approver")).click("#with-key").sees("For you").open(s.page(a)).sees("alice")
-	// This is all that signing in in another tab does. The page is not told, as if that news were slow.
+	// The page's own looks for news get no answer, or one of them might reload it before the click.
+	tab.eval(`{ const real = fetch; window.fetch = (url, options) => (options?.method === "POST" ? real(url, options) : new Promise(() => {})); "" }`)
+	// This is all that signing in in another tab does.
 	tab.eval(fmt.Sprintf(`fetch("/console/sign-in/key", {method: "POST", body: new URLSearchParams({key: %q})}).then((r) => r.json())
 		.then(({location}) => { localStorage.setItem("writ-token", location.split("#token=")[1]); document.getElementById("approve").click(); return "" })`, bob))
 	tab.sees("Sign in")

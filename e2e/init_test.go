@@ -24,7 +24,7 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"writ.example/writ/internal/host/hostconfig"
-	. "writ.example/writ/internal/writtest"
+	. "writ.example/writ/internal/writtest/expect"
 )
 
 // TestInit runs the transcripts in testdata/init, each with a home of its own. In them $SERVERS is the directory of
@@ -52,8 +52,6 @@ func TestInit(t *testing.T) {
 	remote := httptest.NewServer(remoteServer("open sesame"))
 	t.Cleanup(remote.Close)
 
-	compiled := t.TempDir() // node starts sooner with what other scripts have compiled
-
 	type registryKey struct{}
 	type privateKey struct{}
 	testscript.Run(t, testscript.Params{
@@ -66,7 +64,7 @@ func TestInit(t *testing.T) {
 				"PATH": bin + string(filepath.ListSeparator) + os.Getenv("PATH"), "HOME": env.WorkDir,
 				"XDG_DATA_HOME": filepath.Join(env.WorkDir, ".data"), "XDG_CONFIG_HOME": filepath.Join(env.WorkDir, ".config"),
 				"npm_config_registry": server.URL, "npm_config_update_notifier": "false", "npm_config_audit": "false",
-				"npm_config_prefix": filepath.Join(env.WorkDir, ".global"), "PRIVATE": private.URL, "NODE_COMPILE_CACHE": compiled,
+				"npm_config_prefix": filepath.Join(env.WorkDir, ".global"), "PRIVATE": private.URL, "NODE_COMPILE_CACHE": os.Getenv("NODE_COMPILE_CACHE"),
 				"DBUS_SESSION_BUS_ADDRESS": "unix:path=" + filepath.Join(env.WorkDir, "no-bus"), // the real desktop is left in peace
 				"SERVERS":                  servers, "REMOTE": remote.URL, "KEY": "open sesame",
 			} {

@@ -15,7 +15,7 @@ import (
 	"testing"
 
 	"writ.example/writ/internal/cli/demo/orders"
-	. "writ.example/writ/internal/writtest"
+	. "writ.example/writ/internal/writtest/expect"
 	"writ.example/writ/internal/writtest/mcptest"
 )
 
@@ -39,6 +39,10 @@ func buildAndRun(m *testing.M) int {
 		panic(err)
 	}
 	defer os.RemoveAll(bin)
+	// Node.js starts sooner with what its earlier runs have compiled.
+	if err := os.Setenv("NODE_COMPILE_CACHE", filepath.Join(bin, "compiled")); err != nil {
+		panic(err)
+	}
 	if out, err := exec.Command("go", "build", "-o", bin+string(filepath.Separator), "../cmd/...").CombinedOutput(); err != nil {
 		fmt.Printf("go build: %v\n%s", err, out)
 		return 1
