@@ -110,3 +110,9 @@ require (
 )
 
 replace writ.example/writ => ../
+
+// DBOS would raise these. With Writ's versions, both run on the same build of SQLite.
+replace (
+	modernc.org/libc => modernc.org/libc v1.80.2
+	modernc.org/memory => modernc.org/memory v1.12.1
+)
