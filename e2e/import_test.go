@@ -139,6 +139,9 @@ func withoutHistory(value any) any {
 	switch v := value.(type) {
 	case map[string]any:
 		maps.DeleteFunc(v, func(name string, _ any) bool { return history.MatchString(name) })
+		if _, isRepository := v["default_branch"]; isRepository {
+			delete(v, "size") // of its files on disk, which Gitea measures in the background
+		}
 		for _, member := range v {
 			withoutHistory(member)
 		}
