@@ -23,6 +23,9 @@ const (
 	mostQueued = 4096
 	// mostTextKeys is enough to rule out nearly all that lacks a text.
 	mostTextKeys = 12
+	// If the newest actions, which are recentSpan many, hold plenty that may match, the index of the others is left for a later page.
+	recentSpan = 16 * postings.SegmentSize
+	plenty     = 2048
 )
 
 // A search narrows a set of actions down to those that a query picks.
@@ -209,7 +212,7 @@ func (f *search) countUnsearched() error {
 	return err
 }
 
-func (f *search) narrowByText() (err error) {
+func (f *search) narrowByText() error {
 	var keys []string
 	parts := []string{f.q.ID}
 	for _, word := range f.words {
@@ -219,7 +222,32 @@ func (f *search) narrowByText() (err error) {
 		}
 	}
 	keys = append(keys, postings.TextKeys(parts)...)
-	for _, key := range keys[:min(len(keys), mostTextKeys)] {
+	if keys = keys[:min(len(keys), mostTextKeys)]; len(keys) == 0 {
+		return nil
+	}
+	recentFrom := max(0, int64(len(f.found))*64-recentSpan)
+	older := slices.Clone(f.found)
+	older.RemoveRange(recentFrom, math.MaxInt64)
+	f.found.RemoveRange(0, recentFrom)
+	if err := f.narrowByKeys(keys); err != nil {
+		return err
+	}
+	if f.found.Len() >= plenty {
+		f.reach = max(f.reach, recentFrom)
+		f.queued.RemoveRange(0, f.reach)
+		return nil
+	}
+	recent := f.found
+	f.found = older
+	if err := f.narrowByKeys(keys); err != nil {
+		return err
+	}
+	f.found.AddAll(recent)
+	return nil
+}
+
+func (f *search) narrowByKeys(keys []string) (err error) {
+	for _, key := range keys {
 		if f.found.Len() <= readTogether {
 			break // reading them is as quick
 		}

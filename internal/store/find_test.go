@@ -87,11 +87,8 @@ func TestTheIndexAgreesWithTheActions(t *testing.T) {
 		}
 	}
 	add(1)
-	// The rest straddle the end of a segment.
-	Check(t, stores[1].Update(func(tx *store.Tx) error {
-		tx.Exec(`INSERT INTO actions (seq, run_id, tenant, state, progress) SELECT $1, 'run_other', 'other', state, progress FROM actions`, postings.SegmentSize-125)
-		return nil
-	}))
+	// The rest come much later, and straddle the end of a segment.
+	skipTo(t, stores[1], 20*postings.SegmentSize-125)
 	add(300)
 	check("before any is indexed")
 	Check(t, s.Index(t.Context()))
@@ -115,6 +112,49 @@ func TestTheIndexAgreesWithTheActions(t *testing.T) {
 	left, err := store.Column[string](t.Context(), s.SQL(), `SELECT DISTINCT state FROM history_queue JOIN actions USING (seq)`)
 	Check(t, err)
 	Equal(t, "what is left in the queue", fmt.Sprint(left), "[RUNNING]")
+}
+
+// skipTo has another tenant use up the numbers of actions. The store must hold exactly one.
+func skipTo(t *testing.T, s *store.Store, seq int64) {
+	Check(t, s.Update(func(tx *store.Tx) error {
+		tx.Exec(`INSERT INTO actions (seq, run_id, tenant, state, progress) SELECT $1, 'run_other', 'other', state, progress FROM actions`, seq)
+		return nil
+	}))
+}
+
+func TestASearchForACommonWordPagesOnToOldActions(t *testing.T) {
+	t.Parallel()
+	g := New(t, "")
+	g.Stop()
+	open := func() *store.Store {
+		s, err := g.Home().OpenStore(t.Context())
+		Check(t, err)
+		t.Cleanup(func() { _ = s.Close() })
+		return s
+	}
+	s, saved := open(), 0
+	add := func(count int) {
+		Check(t, s.Update(func(tx *store.Tx) (err error) {
+			for end := saved + count; saved < end && err == nil; saved++ {
+				a := &action.Action{RunID: action.RunID("t", fmt.Sprint(saved)), Tenant: "t", State: action.Succeeded}
+				a.Envelope.Args = []byte(`{"customer":"acme"}`)
+				err = tx.Save(a)
+			}
+			return err
+		}))
+	}
+	add(1)
+	skipTo(t, open(), 20*postings.SegmentSize)
+	add(2100)
+	Check(t, s.Index(t.Context()))
+
+	q, found := action.Query{Text: "acme", Limit: 500, Unmasked: func(a *action.Action) jsontext.Value { return a.Envelope.Args }}, 0
+	for more := true; more; more = q.Before != 0 {
+		page, err := s.Find(t.Context(), "t", q)
+		Check(t, err)
+		found, q.Before = found+len(page.Actions), page.Next
+	}
+	Equal(t, "the matches", found, saved)
 }
 
 // A program that asks whether anything still runs looks at one page.
