@@ -111,8 +111,9 @@ require (
 
 replace writ.example/writ => ../
 
-// DBOS would raise these. With Writ's versions, both run on the same build of SQLite.
+// DBOS would raise these. With Writ's versions, both run on the same build of SQLite, and nothing is compiled twice.
 replace (
+	github.com/spf13/pflag => github.com/spf13/pflag v1.0.10
 	modernc.org/libc => modernc.org/libc v1.80.2
 	modernc.org/memory => modernc.org/memory v1.12.1
 )
