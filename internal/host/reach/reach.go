@@ -33,10 +33,3 @@ func OfWords(words []string, at Place) action.Reach {
 	t.run(literals(words...), t.start(), nil)
 	return t.reach()
 }
-
-// OfScript says what a shell would do with a script.
-func OfScript(script string, at Place) action.Reach {
-	t := newTracer(at)
-	t.script(script, t.start(), nil)
-	return t.reach()
-}
