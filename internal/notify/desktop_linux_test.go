@@ -40,5 +40,3 @@ func TestTheBusIsFoundWithoutTheDesktopsVariables(t *testing.T) {
 	t.Setenv(busVariable, "unix:abstract=given")
 	wantBus("unix:abstract=given")
 }
-
-// must stands in for writtest, which imports this package.

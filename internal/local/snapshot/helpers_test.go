@@ -92,27 +92,9 @@ func (s site) files() map[string]string {
 
 func (s site) is(want map[string]string) {
 	s.t.Helper()
-	equal(s.t, "the tree", fmt.Sprintf("%q", s.files()), fmt.Sprintf("%q", want))
+	Equal(s.t, "the tree", fmt.Sprintf("%q", s.files()), fmt.Sprintf("%q", want))
 }
 
 func brief(c action.Changes) string {
 	return strings.NewReplacer("{", "", "}", "").Replace(fmt.Sprint(c.Files, c.Others, c.Left))
-}
-
-// These stand in for writtest's, which these tests cannot import: its gateway imports this package.
-
-func equal[T comparable](t *testing.T, what string, got, want T) {
-	t.Helper()
-	if got != want {
-		t.Fatalf("%s: got %v, want %v", what, got, want)
-	}
-}
-
-func contains(t *testing.T, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			t.Errorf("%q lacks %q", text, part)
-		}
-	}
 }

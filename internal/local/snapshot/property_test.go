@@ -118,7 +118,7 @@ func (h *history) rewind(steps, also []string) (restores []string) {
 	Check(h.t, err)
 	h.is(before)
 	for n, step := range steps {
-		equal(h.t, "what restoring "+step+" did", brief(h.restore(step, also...)), brief(plan[n].Changes))
+		Equal(h.t, "what restoring "+step+" did", brief(h.restore(step, also...)), brief(plan[n].Changes))
 		restores = slices.Insert(restores, 0, "undo "+step)
 	}
 	return restores

@@ -48,7 +48,7 @@ func TestARestoreThatIsKilledAtAnyPointIsFinished(t *testing.T) {
 		s.pause = func() {}
 		got, err := s.Restore(t.Context(), "call", as, nil)
 		Check(t, err)
-		equal(t, "the answer of "+as, brief(got), brief(plan[0].Changes))
+		Equal(t, "the answer of "+as, brief(got), brief(plan[0].Changes))
 		s.is(start)
 		s.restore(as)
 		s.is(end)
@@ -58,24 +58,24 @@ func TestARestoreThatIsKilledAtAnyPointIsFinished(t *testing.T) {
 func TestWhoseAChangeIs(t *testing.T) {
 	s := newSite(t, "dir/f", "both", "foreseen")
 	got := s.step("remove", naming(s.removes("dir")), func() { Check(t, os.Remove(s.at("dir/f"))); s.put("dir/theirs", "x") })
-	equal(t, "a removal", brief(got), "[dir/f removed] [dir/theirs created] []")
+	Equal(t, "a removal", brief(got), "[dir/f removed] [dir/theirs created] []")
 	call := Call{Named: []action.File{s.writes("foreseen")}, Foreseen: map[string][]byte{s.at("foreseen"): []byte("mine")}}
-	equal(t, "other content", brief(s.step("edit", call, func() { s.put("foreseen", "theirs") })), "[] [foreseen changed] []")
+	Equal(t, "other content", brief(s.step("edit", call, func() { s.put("foreseen", "theirs") })), "[] [foreseen changed] []")
 	Check(t, s.Begin(t.Context(), "rival", naming(s.writes("both"))))
-	equal(t, "named twice", brief(s.step("mine", naming(s.writes("both")), func() { s.put("both", "x") })), "[] [both changed] []")
+	Equal(t, "named twice", brief(s.step("mine", naming(s.writes("both")), func() { s.put("both", "x") })), "[] [both changed] []")
 	Check(t, s.Abandon("rival"))
-	equal(t, "once the rival is abandoned", brief(s.restore("mine")), "[both changed] [] []")
+	Equal(t, "once the rival is abandoned", brief(s.restore("mine")), "[both changed] [] []")
 	diff, err := s.Diff("mine", 1000)
 	Check(t, err)
-	contains(t, diff, "-old both", "+x")
+	Contains(t, diff, "-old both", "+x")
 }
 
 func TestARestoreFollowsNoLink(t *testing.T) {
 	s, outside := newSite(t, "dir/f"), t.TempDir()
 	s.step("call", naming(s.removes("dir/f")), func() { Check(t, os.Remove(s.at("dir/f"))) })
 	Check(t, errors.Join(os.Remove(s.at("dir")), os.Symlink(outside, s.at("dir"))))
-	equal(t, "the restore", brief(s.restore("call")), "[] [] [dir/f its directory is gone]")
-	equal(t, "a file is outside", exists(filepath.Join(outside, "f")), false)
+	Equal(t, "the restore", brief(s.restore("call")), "[] [] [dir/f its directory is gone]")
+	Equal(t, "a file is outside", exists(filepath.Join(outside, "f")), false)
 }
 
 func TestAChangeOfTheSameSizeAndTimeIsSeen(t *testing.T) {
@@ -84,7 +84,7 @@ func TestAChangeOfTheSameSizeAndTimeIsSeen(t *testing.T) {
 	Check(t, err)
 	time.Sleep(60 * time.Millisecond) // after which its stamp is trusted
 	got := s.step("call", Call{}, func() { s.put("f", "new f"); Check(t, os.Chtimes(s.at("f"), info.ModTime(), info.ModTime())) })
-	equal(t, "the changes", brief(got), "[] [f changed] []")
+	Equal(t, "the changes", brief(got), "[] [f changed] []")
 }
 
 func TestBranches(t *testing.T) {
@@ -96,15 +96,15 @@ func TestBranches(t *testing.T) {
 	checkOut("main", "1")
 	s.step("old", naming(s.writes("f")), func() { s.put("f", "1") })
 	got := s.step("switch", naming(s.writes("f")), func() { checkOut("other", "2"); s.put("f", "2") })
-	equal(t, "the switch", brief(got), "[] [f changed] []")
+	Equal(t, "the switch", brief(got), "[] [f changed] []")
 	s.step("new", naming(s.writes("f")), func() { s.put("f", "3") })
 	checkOut("other", "3")
 	plan, err := s.Plan(t.Context(), []string{"new", "switch", "old"}, nil)
 	Check(t, err)
-	equal(t, "the newest", fmt.Sprint(plan[0].Commits, plan[0].Stop == "", len(plan[0].Files)), "true true 1")
-	contains(t, plan[2].Stop, "switched to the branch other")
+	Equal(t, "the newest", fmt.Sprint(plan[0].Commits, plan[0].Stop == "", len(plan[0].Files)), "true true 1")
+	Contains(t, plan[2].Stop, "switched to the branch other")
 	_, err = s.Restore(t.Context(), "old", "undo", nil)
-	equal(t, "stopped", errors.Is(err, ErrStopped), true)
+	Equal(t, "stopped", errors.Is(err, ErrStopped), true)
 }
 
 func TestCoverAgreesWithTheLimits(t *testing.T) {
@@ -116,30 +116,30 @@ func TestCoverAgreesWithTheLimits(t *testing.T) {
 		"p": action.SavedZone, "p/node_modules/x": action.GeneratedZone, "q/node_modules/x": action.GeneratedZone,
 		"build": action.SavedZone, "target/x": action.GeneratedZone, "new/f": action.SavedZone, "..": action.OutsideZone,
 	} {
-		equal(t, name, s.Cover(s.at(name), true), want)
+		Equal(t, name, s.Cover(s.at(name), true), want)
 	}
 	err := s.Begin(t.Context(), "call", naming(s.writes("many/1"), s.removes("big")))
-	equal(t, "past the limits", errors.Is(err, ErrOnlyNamed) && errors.Is(err, ErrTooLarge), true)
+	Equal(t, "past the limits", errors.Is(err, ErrOnlyNamed) && errors.Is(err, ErrTooLarge), true)
 	s.put("many/1", "new")
 	Check(t, os.RemoveAll(s.at("big")))
-	equal(t, "the restore", brief(s.restore("call")), "[big created many/1 changed] [] [big/f "+neverSaved+"]")
+	Equal(t, "the restore", brief(s.restore("call")), "[big created many/1 changed] [] [big/f "+neverSaved+"]")
 }
 
 func TestASnapshotThatHasNoTimeCanBeRepeated(t *testing.T) {
 	s := newSite(t, "f")
 	ended, cancel := context.WithCancel(t.Context())
 	cancel()
-	equal(t, "nothing named", errors.Is(s.Begin(ended, "first", Call{}), ErrOnlyNamed), true)
+	Equal(t, "nothing named", errors.Is(s.Begin(ended, "first", Call{}), ErrOnlyNamed), true)
 	err := s.Begin(ended, "call", naming(s.writes("f")))
-	equal(t, "a named file is not saved", errors.Is(err, context.Canceled) && !errors.Is(err, ErrOnlyNamed), true)
-	equal(t, "the repeat", brief(s.step("call", naming(s.writes("f")), func() { s.put("f", "new") })), "[f changed] [] []")
+	Equal(t, "a named file is not saved", errors.Is(err, context.Canceled) && !errors.Is(err, ErrOnlyNamed), true)
+	Equal(t, "the repeat", brief(s.step("call", naming(s.writes("f")), func() { s.put("f", "new") })), "[f changed] [] []")
 }
 
 func TestRoot(t *testing.T) {
 	s := newSite(t, "home/.git/HEAD", "home/repo/.git", "home/repo/sub/f", "home/plain/f")
 	for dir, want := range map[string]string{"home/repo/sub": s.at("home/repo"), "home/plain": s.at("home/plain"), "home": "", ".": ""} {
 		got, ok := Root(s.at(dir), s.at("home"))
-		equal(t, dir, fmt.Sprint(got, ok), fmt.Sprint(want, want != ""))
+		Equal(t, dir, fmt.Sprint(got, ok), fmt.Sprint(want, want != ""))
 	}
 }
 
@@ -155,12 +155,12 @@ func TestPrune(t *testing.T) {
 		Check(t, s.Begin(t.Context(), "open", naming(s.removes("open"))))
 		Check(t, errors.Join(os.Remove(s.at("open")), os.Chtimes(s.store.path(stepDir, s.key("old")), now, now.Add(-c.age))))
 		Check(t, s.store.prune(t.Context(), now, c.room))
-		equal(t, name+": the old content is kept", s.store.has(digestOf([]byte("old old"))), false)
+		Equal(t, name+": the old content is kept", s.store.has(digestOf([]byte("old old"))), false)
 		Check(t, os.Chtimes(s.store.path(stepDir, s.key("new")), now, now.Add(-c.age)))
 		Check(t, s.store.prune(t.Context(), now, c.room)) // which comes too soon to do anything
 		_, err := s.Restore(t.Context(), "old", "undo", nil)
-		equal(t, name+": the old step is gone", errors.Is(err, ErrGone), true)
-		equal(t, name, fmt.Sprint(s.restore("new").Files, s.restore("open").Files), "[{new created}] [{open created}]")
+		Equal(t, name+": the old step is gone", errors.Is(err, ErrGone), true)
+		Equal(t, name, fmt.Sprint(s.restore("new").Files, s.restore("open").Files), "[{new created}] [{open created}]")
 	}
 }
 
@@ -171,5 +171,5 @@ func TestPruneKeepsWhatAHookComesToNeedMeanwhile(t *testing.T) {
 	Check(t, errors.Join(p.listContent(t.Context()), p.expire(t.Context(), MostStored)))
 	s.step("call", naming(s.removes("f")), func() { Check(t, os.Remove(s.at("f"))) })
 	Check(t, p.sweep(t.Context()))
-	equal(t, "the restore", brief(s.restore("call")), "[f created] [] []")
+	Equal(t, "the restore", brief(s.restore("call")), "[f created] [] []")
 }
